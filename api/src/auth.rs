@@ -1,0 +1,127 @@
+//! Who is calling: a service with an app key, or a device with its token.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use dashmap::DashMap;
+use noroshi_core::credential::{Hash, Scope};
+use noroshi_core::device::Bearer;
+use noroshi_core::id::AppId;
+use noroshi_core::input;
+use noroshi_store::{Grant, Store};
+
+use crate::{Api, Problem, Reply};
+
+/// How long a key that was revoked elsewhere can still work here.
+const KEY_TTL: Duration = Duration::from_secs(1);
+const MAX_CACHED_KEYS: usize = 10_000;
+
+macro_rules! scoped {
+    ($($name:ident: $scope:expr,)+) => {$(
+        /// The calling app, if its key has the scope.
+        pub(crate) struct $name(pub(crate) AppId);
+
+        impl FromRequestParts<Api> for $name {
+            type Rejection = Problem;
+
+            async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+                calling_app(parts, api, $scope).await.map(Self)
+            }
+        }
+    )+};
+}
+
+scoped! {
+    CanPublish: Scope::Publish,
+    CanRead: Scope::Read,
+    CanAdminister: Scope::Admin,
+}
+
+async fn calling_app(parts: &Parts, api: &Api, needed: Scope) -> Reply<AppId> {
+    let refuse = |detail| Problem::unauthorized("Basic realm=\"noroshi\"", detail);
+    let pair = credentials(parts, "basic")
+        .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+    let (key, secret) = pair
+        .as_deref()
+        .and_then(|pair| pair.split_once(':'))
+        .ok_or_else(|| refuse("send the app's key and secret with HTTP Basic"))?;
+    let grant = api
+        .keys
+        .get(&api.store, key)
+        .await?
+        .filter(|grant| Hash::of(secret.as_bytes()).matches(&grant.secret_hash));
+    let grant = grant.ok_or_else(|| refuse("the key or the secret is wrong"))?;
+    let forbidden = |detail: String| Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail));
+    // A browser that was once given the key would attach it to another site's form.
+    if parts.headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site") {
+        return forbidden("app keys are not accepted from other sites' pages".into());
+    }
+    if !grant.scope.allows(needed) {
+        return forbidden(format!("this needs a key with the {needed} scope; yours has {}", grant.scope));
+    }
+    Ok(grant.app)
+}
+
+/// The device whose token came with the request.
+pub(crate) struct Me(pub(crate) Bearer);
+
+impl FromRequestParts<Api> for Me {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+        let refuse = |detail| Problem::unauthorized("Bearer realm=\"noroshi\"", detail);
+        let token = credentials(parts, "bearer")
+            .ok_or_else(|| refuse("send the device's token as a Bearer token"))?;
+        let found = api.store.bearer(&token.to_owned().into()).await?;
+        found.map(|(bearer, _)| Self(bearer)).ok_or_else(|| refuse("the token is not valid"))
+    }
+}
+
+fn credentials<'a>(parts: &'a Parts, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
+}
+
+/// Keys that exist. A miss is not kept, so a new key works at once on every node.
+#[derive(Default)]
+pub(crate) struct KeyCache(DashMap<String, Cached>);
+
+struct Cached {
+    grant: Arc<Grant>,
+    read_at: Instant,
+    refreshing: bool,
+}
+
+impl KeyCache {
+    pub(crate) fn forget(&self, key: &str) {
+        self.0.remove(key);
+    }
+
+    async fn get(&self, store: &Store, key: &str) -> Reply<Option<Arc<Grant>>> {
+        if let Some(mut cached) = self.0.get_mut(key) {
+            // One request reads a busy key again before it lapses, so that the others need not.
+            let age = cached.read_at.elapsed();
+            if age < KEY_TTL / 2 || age < KEY_TTL && std::mem::replace(&mut cached.refreshing, true) {
+                return Ok(Some(cached.grant.clone()));
+            }
+        }
+        if input::name("key", key).is_err() {
+            return Ok(None);
+        }
+        let read_at = Instant::now();
+        let Some(grant) = store.grant(key.into()).await?.map(Arc::new) else {
+            self.forget(key);
+            return Ok(None);
+        };
+        if self.0.len() >= MAX_CACHED_KEYS {
+            self.0.clear();
+        }
+        self.0.insert(key.into(), Cached { grant: grant.clone(), read_at, refreshing: false });
+        Ok(Some(grant))
+    }
+}

@@ -1,0 +1,68 @@
+//! Lists, which are paged by cursor.
+
+use std::str::FromStr;
+
+use axum::extract::{FromRequestParts, Query};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use noroshi_core::input::{self, Invalid};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::{Problem, Reply};
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 1000;
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Paging {
+    /// The `next` of the page before.
+    after: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Page<T> {
+    pub(crate) items: Vec<T>,
+    /// `null` on the last page.
+    pub(crate) next: Option<String>,
+}
+
+impl<S: Sync> FromRequestParts<S> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let Query(paging) = Query::<Self>::try_from_uri(&parts.uri)
+            .map_err(|rejection| Problem::new(StatusCode::BAD_REQUEST, "bad_query", rejection.body_text()))?;
+        if paging.limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
+            return Err(Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")).into());
+        }
+        Ok(paging)
+    }
+}
+
+impl Paging {
+    pub(crate) fn after<C: FromStr>(&self, start: C) -> Reply<C> {
+        let Some(cursor) = self.after.as_deref().filter(|cursor| !cursor.is_empty()) else {
+            return Ok(start);
+        };
+        input::name("after", cursor)?;
+        Ok(cursor.parse().map_err(|_| Invalid::new("after", "is not a cursor from this list"))?)
+    }
+
+    /// One more than a page, to learn whether another follows.
+    pub(crate) fn to_fetch(&self) -> usize {
+        self.limit.unwrap_or(DEFAULT_LIMIT) + 1
+    }
+
+    pub(crate) fn page<C: ToString, T>(&self, fetched: impl IntoIterator<Item = (C, T)>) -> Page<T> {
+        let (cursors, mut items): (Vec<_>, Vec<_>) = fetched.into_iter().unzip();
+        let limit = self.to_fetch() - 1;
+        let next = (items.len() > limit).then(|| cursors[limit - 1].to_string());
+        items.truncate(limit);
+        Page { items, next }
+    }
+}

@@ -1,0 +1,118 @@
+//! Email addresses and phone numbers, in the one form that is stored and compared.
+
+use email_address::EmailAddress;
+use phonenumber::Mode;
+
+use crate::input::{self, Checked, Invalid};
+
+/// Lower-cases the domain and turns it into ASCII. The local part belongs to the mail host.
+pub fn email(field: &str, value: &str) -> Checked<String> {
+    let refuse = || Invalid::new(field, "is not an email address such as name@example.com");
+    input::name(field, value.trim())?;
+    let (local, domain) = value.trim().rsplit_once('@').ok_or_else(refuse)?;
+    let domain = idna::domain_to_ascii_strict(domain).map_err(|_| refuse())?;
+    let routable = domain.contains('.') || domain == "localhost";
+    if routable && EmailAddress::is_valid_local_part(local) && EmailAddress::is_valid_domain(&domain) {
+        Ok(format!("{local}@{domain}"))
+    } else {
+        Err(refuse())
+    }
+}
+
+/// An address with an optional display name: `Name <name@example.com>`.
+pub fn mailbox(field: &str, value: &str) -> Checked<(Option<String>, String)> {
+    input::name(field, value)?;
+    match value.trim().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
+        Some((name, address)) => {
+            let name = Some(name.trim().trim_matches('"')).filter(|name| !name.is_empty());
+            Ok((name.map(String::from), email(field, address)?))
+        }
+        None => Ok((None, email(field, value)?)),
+    }
+}
+
+/// Gives the E.164 form. Only the country and the length are checked, because carriers open new
+/// ranges faster than servers are upgraded.
+pub fn phone(field: &str, value: &str) -> Checked<String> {
+    input::name(field, value.trim())?;
+    let Some(rest) = value.trim().strip_prefix('+') else {
+        return Err(Invalid::new(field, "must start with + and the country code, as in +81 90 1234 5678"));
+    };
+    if !rest.chars().all(|c| c.is_ascii_digit() || " -.()".contains(c)) {
+        return Err(Invalid::new(field, "may hold only digits, spaces and - . ( ) after the +"));
+    }
+    let number = phonenumber::parse(None, value.trim())
+        .map_err(|error| Invalid::new(field, format!("is not a phone number: {error}")))?;
+    let length = number.national().to_string().len();
+    let regions = phonenumber::metadata::DATABASE.by_code(&number.code().value()).unwrap_or_default();
+    let possible = regions
+        .iter()
+        .flat_map(|region| [region.descriptors().mobile(), region.descriptors().fixed_line()])
+        .flatten()
+        .any(|kind| kind.possible_length().iter().any(|&digits| usize::from(digits) == length));
+    if possible || number.is_valid() {
+        Ok(number.format().mode(Mode::E164).to_string())
+    } else {
+        Err(Invalid::new(
+            field,
+            format!("has the wrong number of digits for country +{}", number.code().value()),
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn emails_are_normalised() {
+        assert_eq!(email("email", " Alice+CI@Example.COM\n").unwrap(), "Alice+CI@example.com");
+        assert_eq!(email("email", "a@例え.jp").unwrap(), "a@xn--r8jz45g.jp");
+        let two_recipients = "a@example.com, b@example.com";
+        let header = "a@example.com\r\nBcc: b@example.com";
+        for value in ["alice", "a@example", "@example.com", "a b@example.com", two_recipients, header] {
+            assert!(email("email", value).is_err(), "{value}");
+        }
+    }
+
+    #[test]
+    fn mailboxes_may_have_a_name() {
+        let named = mailbox("from", "\"Ops, Tokyo\" <ops@Example.com>").unwrap();
+        assert_eq!(named, (Some("Ops, Tokyo".into()), "ops@example.com".into()));
+        assert_eq!(mailbox("from", "ops@example.com").unwrap().0, None);
+    }
+
+    #[test]
+    fn phones_become_e164() {
+        for (value, expected) in [
+            ("+81 90-1234-5678", "+819012345678"),
+            ("+44 (0)7700 900123", "+447700900123"),
+            ("+1 (555) 123-4567", "+15551234567"),
+            ("+39 06 6988 4857", "+390669884857"),
+        ] {
+            assert_eq!(phone("phone", value).unwrap(), expected);
+        }
+        for value in ["090-1234-5678", "+1 555", "+999 123456789", "+1 800 FLOWERS", "+", "+1555123456789"] {
+            assert!(phone("phone", value).is_err(), "{value}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn normalising_twice_changes_nothing(
+            address in "[a-zA-Z0-9.+\" ]{1,8}@[a-zA-Zé例.-]{1,8}\\.[a-zA-Z]{2}",
+            number in "\\+(1|44|81)[1-9][0-9 ]{8,11}",
+        ) {
+            if let Ok(once) = email("email", &address) {
+                prop_assert_eq!(email("email", &once), Ok(once));
+            }
+            if let Ok(once) = phone("phone", &number) {
+                prop_assert_eq!(phone("phone", &once), Ok(once));
+            }
+        }
+    }
+}

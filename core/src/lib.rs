@@ -1,0 +1,38 @@
+//! Noroshi's model and rules. Nothing here does I/O, and the time is always passed in.
+
+#[macro_use]
+mod named;
+
+pub mod address;
+pub mod attempt;
+pub mod channel;
+pub mod consent;
+pub mod content;
+pub mod credential;
+pub mod delivery;
+pub mod device;
+pub mod id;
+pub mod input;
+pub mod outage;
+pub mod parcel;
+pub mod progress;
+pub mod publish;
+pub mod report;
+pub mod route;
+pub mod status;
+pub mod time;
+pub mod user;
+
+/// Serialises one of our own types, none of which can fail to.
+pub fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our types have string keys and finite numbers")
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(0x6e6f_726f),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

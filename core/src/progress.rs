@@ -1,0 +1,237 @@
+//! One recipient's way along a route: which legs have had their turn, and when to look again.
+//!
+//! A publish and the timer both call [`Progress::advance`], so there is one set of fallback rules.
+//! Only acknowledgements stop a step. Presence can bring it forward, and an outage can put it off.
+
+#[cfg(test)]
+mod tests;
+
+use crate::channel::{Channel, Outlet, Priority};
+use crate::delivery::Reason;
+use crate::id::DeviceId;
+use crate::route::{Leg, Route, Unless};
+use crate::time::{Moment, Span};
+
+/// Waits before each look at a notification that no desktop has acknowledged.
+const RESEND_WAITS: [Span; 4] = [Span::seconds(5), Span::seconds(10), Span::seconds(20), Span::seconds(40)];
+
+/// What a notification's recipients have in common.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub route: Route,
+    pub priority: Priority,
+    pub start: Moment,
+    pub expires: Moment,
+}
+
+/// Where a notification stands in its recipient's inbox. The numbers are stored.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Inbox {
+    /// Never shown there, or taken back.
+    #[default]
+    Absent = 0,
+    /// No device has acknowledged it.
+    Waiting = 1,
+    Unread = 2,
+    Read = 3,
+}
+
+/// What became of a leg when its turn came. The letters are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Turn {
+    Started = b's',
+    OptedOut = b'o',
+    NoAddress = b'a',
+    Confirmed = b'c',
+}
+
+impl Turn {
+    pub const ALL: [Self; 4] = [Self::Started, Self::OptedOut, Self::NoAddress, Self::Confirmed];
+}
+
+/// When the recipient first got the notification, by each standard that a step can ask for.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Evidence {
+    pub sent_at: Option<Moment>,
+    pub confirmed_at: Option<Moment>,
+    pub read_at: Option<Moment>,
+}
+
+impl Evidence {
+    pub fn meets(self, unless: Unless) -> Option<Moment> {
+        let weakest_first = [self.sent_at, self.confirmed_at, self.read_at];
+        weakest_first[unless as usize..].iter().flatten().min().copied()
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Progress {
+    /// One for each leg so far.
+    pub turns: Vec<Turn>,
+    pub inbox: Inbox,
+    pub resends: usize,
+    pub evidence: Evidence,
+    /// Why and when the rest of the route was given up.
+    pub ended: Option<(Reason, Moment)>,
+    /// When to advance again. `None` means that nothing is left to do.
+    pub due: Option<Moment>,
+}
+
+/// How a recipient can be reached right now.
+#[derive(Debug, Clone, Default)]
+pub struct Reach {
+    pub email: bool,
+    pub phone: bool,
+    pub push: Vec<(DeviceId, Outlet)>,
+    /// The channels that are off for this notification's category.
+    pub opted_out: Vec<Channel>,
+    pub desktop: Seen,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Seen {
+    #[default]
+    Never,
+    Last(Moment),
+    /// Connected, as far as anyone knows.
+    Now,
+}
+
+/// What the deliveries already handed to providers may still lead to.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Prospects {
+    pub may_be_sent: bool,
+    pub may_be_confirmed: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Situation<'a> {
+    pub now: Moment,
+    /// `None` once the user is deleted.
+    pub reach: Option<&'a Reach>,
+    pub prospects: Prospects,
+    /// Until when an outage of ours may be what keeps the desktop from answering.
+    pub excused_until: Option<Moment>,
+}
+
+/// What the caller must now do.
+#[derive(Debug, Default, PartialEq)]
+pub struct Effects {
+    /// Send the notification to the recipient's desktops.
+    pub show: bool,
+    pub deliveries: Vec<NewDelivery>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct NewDelivery {
+    pub leg: usize,
+    pub outlet: Outlet,
+    pub device: Option<DeviceId>,
+}
+
+impl Progress {
+    pub fn advance(&mut self, plan: &Plan, situation: Situation) -> Effects {
+        let Situation { now, mut prospects, .. } = situation;
+        let mut effects = Effects::default();
+        self.due = None;
+        if self.ended.is_some() {
+            return effects;
+        }
+        let Some(reach) = situation.reach else { return self.end(Reason::UserDeleted, now) };
+        if now >= plan.expires {
+            return self.end(Reason::TtlElapsed, now);
+        }
+        if now < plan.start {
+            self.due = Some(plan.start);
+            return effects;
+        }
+
+        if self.inbox == Inbox::Waiting {
+            effects.show = reach.desktop == Seen::Now && self.resends < RESEND_WAITS.len();
+            // A desktop that connects later gets it by replay.
+            self.resends = if effects.show { self.resends + 1 } else { RESEND_WAITS.len() };
+        }
+
+        let mut next_turn = None;
+        while let Some(leg) = plan.route.legs().get(self.turns.len()) {
+            if leg.unless.is_some_and(|unless| self.evidence.meets(unless).is_some()) {
+                self.turns.push(Turn::Confirmed);
+                continue;
+            }
+            let at = self.turn_time(leg, plan, reach.desktop, Situation { prospects, ..situation });
+            if at > now {
+                next_turn = Some(at.min(plan.expires));
+                break;
+            }
+            let turn = self.take_turn(leg.channel, reach, &mut effects);
+            self.turns.push(turn);
+            prospects.may_be_sent |= !effects.deliveries.is_empty();
+            prospects.may_be_confirmed |= effects.deliveries.iter().any(|new| new.outlet.can_confirm());
+        }
+
+        let next_look = (self.inbox == Inbox::Waiting).then(|| {
+            RESEND_WAITS.get(self.resends).map_or(plan.expires, |&wait| plan.expires.min(now + wait))
+        });
+        self.due = next_turn.into_iter().chain(next_look).min();
+        effects
+    }
+
+    /// Whether an ack would leave legs to run. If not, the ack alone can finish the row.
+    pub fn outlives_ack(&self, plan: &Plan) -> bool {
+        let remaining = plan.route.legs().iter().skip(self.turns.len());
+        remaining.into_iter().any(|leg| matches!(leg.unless, None | Some(Unless::Read)))
+    }
+
+    fn turn_time(&self, leg: &Leg, plan: &Plan, seen: Seen, situation: Situation) -> Moment {
+        let Some(unless) = leg.unless else { return plan.start };
+        let on_time = plan.start + leg.after;
+        let on_desktop = matches!(self.inbox, Inbox::Waiting | Inbox::Unread);
+        let prospects = situation.prospects;
+        let worth_the_wait = match unless {
+            Unless::Read => true,
+            Unless::Delivered => prospects.may_be_confirmed,
+            Unless::Sent => prospects.may_be_confirmed || prospects.may_be_sent,
+        };
+        let at = match seen {
+            _ if worth_the_wait => on_time,
+            Seen::Now if on_desktop => on_time,
+            Seen::Last(last) if on_desktop => on_time.min(last + leg.after),
+            _ => plan.start,
+        };
+        match situation.excused_until {
+            Some(until) if on_desktop && plan.priority != Priority::Critical => at.max(until),
+            _ => at,
+        }
+    }
+
+    fn take_turn(&mut self, channel: Channel, reach: &Reach, effects: &mut Effects) -> Turn {
+        if reach.opted_out.contains(&channel) {
+            return Turn::OptedOut;
+        }
+        let leg = self.turns.len();
+        let mut deliver = |outlet, device| effects.deliveries.push(NewDelivery { leg, outlet, device });
+        match channel {
+            // Also without a device: one that signs in before the expiry gets it by replay.
+            Channel::Desktop => {
+                self.inbox = Inbox::Waiting;
+                effects.show = true;
+            }
+            Channel::Email if reach.email => deliver(Outlet::Email, None),
+            Channel::Sms if reach.phone => deliver(Outlet::Sms, None),
+            Channel::Push if !reach.push.is_empty() => {
+                reach.push.iter().for_each(|&(device, outlet)| deliver(outlet, Some(device)));
+            }
+            Channel::Email | Channel::Sms | Channel::Push => return Turn::NoAddress,
+        }
+        Turn::Started
+    }
+
+    fn end(&mut self, reason: Reason, now: Moment) -> Effects {
+        self.ended = Some((reason, now));
+        if self.inbox == Inbox::Waiting {
+            self.inbox = Inbox::Absent;
+        }
+        Effects::default()
+    }
+}

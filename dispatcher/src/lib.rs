@@ -1,0 +1,76 @@
+//! Moves accepted work along: from the streams to gateways and providers, and from the timer
+//! whenever the streams have not.
+
+mod adapter;
+mod desktop;
+mod mail;
+mod permits;
+mod provider;
+mod smtp;
+mod timer;
+mod worker;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use noroshi_bus::Bus;
+use noroshi_core::attempt::RetryPolicy;
+use noroshi_core::channel::{Lane, Outlet, Queue, Stream};
+use noroshi_core::time::Span;
+use noroshi_store::Store;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::provider::{ProviderConfig, Providers};
+use self::worker::Tray;
+
+pub struct Settings {
+    pub retry: RetryPolicy,
+    /// How long overdue fallbacks wait after an outage.
+    pub outage_grace: Span,
+}
+
+pub struct Dispatcher(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    providers: Providers,
+    settings: Settings,
+    trays: Mutex<HashMap<Queue, Arc<Tray>>>,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Dispatcher {
+    pub async fn start(store: Store, bus: &Bus, providers: Providers, settings: Settings) -> Self {
+        let (trays, stopping, tasks) = Default::default();
+        let shared = Arc::new(Shared { store, providers, settings, trays, stopping, tasks });
+        let streams =
+            Outlet::ALL.iter().flat_map(|&outlet| Lane::ALL.iter().map(move |&lane| Stream { lane, outlet }));
+        let readers = streams.map(async |stream| (stream, bus.reader(stream).await));
+        for (stream, reader) in futures_util::future::join_all(readers).await {
+            match stream.outlet {
+                Outlet::Desktop => shared.spawn(desktop::route(reader, bus.clone())),
+                _ => shared.spawn(worker::take_tickets(shared.clone(), reader)),
+            }
+        }
+        shared.spawn(timer::run(shared.clone()));
+        shared.spawn(timer::sweep(shared.clone()));
+        Self(shared)
+    }
+
+    /// Takes no more work, and waits for the calls in flight to be settled.
+    pub async fn stop(&self) {
+        self.0.stopping.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+    }
+}
+
+impl Shared {
+    /// For work that may be dropped at any point when the dispatcher stops.
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stopping.child_token().run_until_cancelled_owned(work));
+    }
+}

@@ -1,0 +1,33 @@
+//! What other processes use, from Linux's `/proc`. Elsewhere there are no figures.
+
+use std::time::Duration;
+
+/// `/proc` counts in hundredths of a second on every architecture in use.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Of these processes and their children, living or not.
+pub(crate) fn cpu_time(roots: &[u32]) -> Option<Duration> {
+    let mut ticks = None;
+    for entry in std::fs::read_dir("/proc").ok()?.flatten() {
+        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        let stat = std::fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
+        // The name before the bracket may hold spaces.
+        let fields: Vec<u32> =
+            stat.rsplit(')').next()?.split_whitespace().map(|field| field.parse().unwrap_or(0)).collect();
+        if let [_, parent, _, _, _, _, _, _, _, _, _, user, system, children_user, children_system, ..] =
+            fields[..]
+            && (roots.contains(&pid) || roots.contains(&parent))
+        {
+            *ticks.get_or_insert(0) += user + system + children_user + children_system;
+        }
+    }
+    ticks.map(|ticks| TICK * ticks)
+}
+
+/// Of the first process, which is the server.
+pub(crate) fn resident_bytes(pids: &[u32]) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", pids.first()?)).ok()?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim().strip_suffix(" kB")?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024)
+}

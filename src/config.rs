@@ -1,0 +1,148 @@
+//! The settings, and the combinations of them that can work.
+
+mod sources;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use noroshi_core::attempt::RetryPolicy;
+use noroshi_core::credential::Secret;
+use noroshi_core::time::Span;
+use noroshi_dispatcher::ProviderConfig;
+use noroshi_store::Location;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::sources::{ServeFlags, StorageFlags, load};
+use crate::data_dir::DataDir;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Config {
+    data_dir: Option<PathBuf>,
+    pub(crate) listen: SocketAddr,
+    pub(crate) public_url: Option<String>,
+    database: Option<Secret>,
+    pub(crate) redis: Option<Secret>,
+    pub(crate) roles: Vec<Role>,
+    pub(crate) log: String,
+    pub(crate) tls: Option<Tls>,
+    /// Three times the desktop client's longest wait between attempts to reconnect.
+    pub(crate) outage_grace: Span,
+    pub(crate) gateway: noroshi_gateway::Settings,
+    pub(crate) retry: RetryPolicy,
+    pub(crate) limits: Limits,
+    pub(crate) providers: Vec<ProviderConfig>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    Api,
+    Dispatcher,
+    Gateway,
+}
+
+const ALL_ROLES: [Role; 3] = [Role::Api, Role::Dispatcher, Role::Gateway];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tls {
+    pub(crate) cert: PathBuf,
+    pub(crate) key: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Limits {
+    /// Deliveries that one app may have waiting on one channel and lane.
+    pub(crate) backlog: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { backlog: 5_000_000 }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: None,
+            listen: SocketAddr::from(([127, 0, 0, 1], 8080)),
+            public_url: None,
+            database: None,
+            redis: None,
+            roles: ALL_ROLES.into(),
+            log: "info".into(),
+            tls: None,
+            outage_grace: Span::seconds(30),
+            gateway: Default::default(),
+            retry: Default::default(),
+            limits: Default::default(),
+            providers: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    pub(crate) fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+
+    pub(crate) fn data_dir(&self) -> Result<DataDir> {
+        let usual = || directories::BaseDirs::new().map(|dirs| dirs.data_local_dir().join("noroshi"));
+        DataDir::at(
+            &self.data_dir.clone().or_else(usual).context("there is no home folder; pass --data-dir")?,
+        )
+    }
+
+    pub(crate) fn is_embedded(&self) -> bool {
+        self.database.is_none()
+    }
+
+    pub(crate) fn location(&self) -> Result<Location> {
+        match &self.database {
+            None => Ok(Location::Sqlite(self.data_dir()?.database()?)),
+            Some(url)
+                if ["postgres://", "postgresql://"].iter().any(|scheme| url.expose().starts_with(scheme)) =>
+            {
+                Ok(Location::Postgres(url.clone()))
+            }
+            Some(_) => {
+                bail!("database: must be a postgres:// URL; leave it out to use SQLite in the data folder")
+            }
+        }
+    }
+
+    /// Refuses what cannot work, and puts the URLs in one form.
+    pub(crate) fn check_for_serving(&mut self) -> Result<()> {
+        ensure!(!self.roles.is_empty(), "roles: is empty");
+        ensure!(
+            ALL_ROLES.into_iter().all(|role| self.has(role)) || !self.is_embedded() && self.redis.is_some(),
+            "roles: nodes with separate roles share their work through PostgreSQL and Redis; set --database and --redis"
+        );
+        ensure!(
+            self.is_embedded() || self.redis.is_some(),
+            "redis: is required with PostgreSQL, or each node would have a bus of its own; set --redis"
+        );
+        let gateway = &self.gateway;
+        for (field, span) in [
+            ("gateway.heartbeat", gateway.heartbeat),
+            ("gateway.hello_timeout", gateway.hello_timeout),
+            ("gateway.write_timeout", gateway.write_timeout),
+            ("retry.first_delay", self.retry.first_delay),
+            ("retry.max_delay", self.retry.max_delay),
+        ] {
+            ensure!(span >= Span(10), "{field}: must be at least 10ms");
+        }
+        ensure!(self.retry.attempts > 0, "retry.attempts: must be at least 1");
+        ensure!(self.limits.backlog > 0, "limits.backlog: must be at least 1");
+        for (field, url) in [("public_url", &mut self.public_url), ("gateway.url", &mut self.gateway.url)] {
+            if let Some(url) = url {
+                *url = noroshi_core::input::link(field, url)?.trim_end_matches('/').into();
+            }
+        }
+        Ok(())
+    }
+}

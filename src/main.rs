@@ -1,0 +1,63 @@
+//! The `noroshi` command: its arguments, its configuration, and the wiring of the roles.
+
+mod app;
+mod config;
+mod data_dir;
+mod heartbeat;
+mod send;
+mod serve;
+mod tls;
+mod welcome;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    storage: config::StorageFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(config::ServeFlags),
+    /// Manage the apps that may publish
+    #[command(subcommand)]
+    App(app::Command),
+    /// Publish a notification through a running server
+    Send(Box<send::Send>),
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let config =
+        config::load(&storage, if let Command::Serve(flags) = &command { Some(flags) } else { None })?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve(_) => serve::run(config).await,
+            Command::App(command) => app::run(command, &config).await,
+            Command::Send(send) => send.run(&config).await,
+        }
+    });
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,174 @@
+//! Starts this process's roles, and stops them in order.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use noroshi_bus::Bus;
+use noroshi_dispatcher::{Dispatcher, Providers};
+use noroshi_gateway::Gateway;
+use noroshi_store::Store;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+use crate::config::{Config, Role};
+use crate::heartbeat::{self, Heartbeat};
+use crate::{tls, welcome};
+
+/// Supervisors commonly kill a process 30 s after asking it to stop.
+const STOP_WITHIN: Duration = Duration::from_secs(20);
+/// Connections that wait to be accepted, for when every client returns at once.
+const ACCEPT_BACKLOG: u32 = 8192;
+
+pub(crate) async fn run(mut config: Config) -> Result<()> {
+    config.check_for_serving()?;
+    start_logging(&config.log)?;
+    let providers = Providers::new(std::mem::take(&mut config.providers))?;
+    let https = config.tls.as_ref().map(tls::configured).transpose()?;
+    let _lock = config.is_embedded().then(|| config.data_dir()?.lock()).transpose()?;
+    // Each connection is a file, and the usual soft limit is 1,024.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let (tcp, udp) = bind(config.listen, config.has(Role::Gateway) && config.gateway.quic)?;
+    let local_url = local_url(tcp.local_addr()?, https.is_some());
+    let public_url = config.public_url.clone().unwrap_or_else(|| local_url.clone());
+    let stop_requested = stop_requested()?;
+
+    let (store, outbox) = Store::open(&config.location()?).await?;
+    let bus = connect_bus(&config, &store).await?;
+    tokio::spawn(bus.clone().carry(outbox));
+    let (generated, quic_pin) = tls::generated(&store).await?;
+    let own_url = if https.is_some() { &public_url } else { &local_url };
+    let welcome = welcome::prepare(&config, &store, own_url, &providers).await?;
+
+    let mut router = Router::new();
+    if config.has(Role::Api) {
+        tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
+        router = router.merge(noroshi_api::router(
+            store.clone(),
+            noroshi_api::Settings { public_url: public_url.clone(), quic_pin },
+        ));
+    }
+    let mut gateway = None;
+    if config.has(Role::Gateway) {
+        let gateway = gateway.insert(Gateway::start(store.clone(), &bus, config.gateway.clone()).await);
+        router = router.merge(gateway.router::<noroshi_api::Socket>());
+        if let Some(udp) = udp {
+            gateway
+                .listen_quic(udp, https.clone().unwrap_or(generated))
+                .map_err(anyhow::Error::from_boxed)?;
+        }
+    }
+    let gateway_url = gateway.is_some().then(|| config.gateway.url.clone().unwrap_or(public_url));
+    let needs_bus = !config.has(Role::Api);
+    let beating = Heartbeat { store: store.clone(), bus: bus.clone(), gateway_url, needs_bus }.start().await;
+    let mut dispatcher = None;
+    if config.has(Role::Dispatcher) {
+        let settings =
+            noroshi_dispatcher::Settings { retry: config.retry, outage_grace: config.outage_grace };
+        dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, settings).await);
+    }
+    let stop_http = CancellationToken::new();
+    let http = tokio::spawn(noroshi_api::serve(
+        tcp,
+        https,
+        noroshi_api::with_basics(router, beating.readiness()),
+        stop_http.clone(),
+    ));
+    welcome::print(&welcome);
+
+    stop_requested.await;
+    tracing::info!("stopping");
+    stop_http.cancel();
+    let drain = async {
+        if let Some(gateway) = &gateway {
+            gateway.stop().await;
+        }
+        if let Some(dispatcher) = &dispatcher {
+            dispatcher.stop().await;
+        }
+        let _ = http.await;
+        let _ = store.flush().await;
+    };
+    tokio::select! {
+        biased;
+        _ = beating.wind_down() => {}
+        drained = tokio::time::timeout(STOP_WITHIN, drain) => {
+            drained.unwrap_or_else(|_| tracing::warn!("stopping with work in flight; it will be taken up again"));
+        }
+    }
+    Ok(())
+}
+
+fn start_logging(level: &str) -> Result<()> {
+    let level: tracing::Level =
+        level.parse().ok().context("log: must be error, warn, info, debug or trace")?;
+    let colour = std::io::IsTerminal::is_terminal(&std::io::stderr());
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_ansi(colour)
+        .with_writer(std::io::stderr)
+        .init();
+    Ok(())
+}
+
+async fn connect_bus(config: &Config, store: &Store) -> Result<Bus> {
+    let Some(url) = &config.redis else { return Ok(Bus::in_process()) };
+    let bus = Bus::redis(url, &store.installation().await?).context("redis")?;
+    if let Ok(Some(advice)) = bus.advice().await {
+        tracing::warn!("Redis: {advice}");
+    }
+    Ok(bus)
+}
+
+fn bind(address: SocketAddr, quic: bool) -> Result<(TcpListener, Option<UdpSocket>)> {
+    loop {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(cfg!(unix))?;
+        let tcp = socket
+            .bind(address)
+            .and_then(|()| socket.listen(ACCEPT_BACKLOG))
+            .with_context(|| format!("cannot listen on {address}"))?;
+        match quic.then(|| UdpSocket::bind(tcp.local_addr()?)).transpose() {
+            // The system chose a port that is free only for TCP.
+            Err(error) if address.port() == 0 && error.kind() == std::io::ErrorKind::AddrInUse => {}
+            udp => {
+                return Ok((
+                    tcp,
+                    udp.with_context(|| {
+                        format!("cannot listen on UDP {address}; `gateway.quic = false` goes without QUIC")
+                    })?,
+                ));
+            }
+        }
+    }
+}
+
+fn local_url(mut address: SocketAddr, tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() {
+            IpAddr::from(Ipv4Addr::LOCALHOST)
+        } else {
+            std::net::Ipv6Addr::LOCALHOST.into()
+        });
+    }
+    format!("{}://{address}", if tls { "https" } else { "http" })
+}
+
+#[cfg(unix)]
+fn stop_requested() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_requested() -> Result<impl Future<Output = ()>> {
+    Ok(async { tokio::signal::ctrl_c().await.unwrap_or_default() })
+}

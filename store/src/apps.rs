@@ -1,0 +1,109 @@
+//! Apps and their keys.
+
+use noroshi_core::credential::{Scope, Secret, random_name};
+use noroshi_core::id::AppId;
+use noroshi_core::time::Moment;
+
+use crate::commit::Tx;
+use crate::sql::args;
+use crate::{Result, Store};
+
+#[derive(Debug, Clone)]
+pub struct AppKey {
+    pub key: String,
+    pub scope: Scope,
+    pub name: Option<String>,
+    pub created_at: Moment,
+}
+
+/// A key at the one time that its secret is known.
+#[derive(Debug, Clone)]
+pub struct NewKey {
+    pub key: AppKey,
+    pub secret: Secret,
+}
+
+/// What a key allows, to whoever shows the secret.
+#[derive(Debug, Clone)]
+pub struct Grant {
+    pub app: AppId,
+    pub scope: Scope,
+    pub secret_hash: Vec<u8>,
+}
+
+impl Store {
+    /// Gives the app's first admin key, or `None` if the name is taken.
+    pub async fn create_app(&self, name: String) -> Result<Option<NewKey>> {
+        self.write(move |tx| insert_app(tx, &name)).await
+    }
+
+    /// Creates an app only if there is none. Of several nodes that start at once, one gets the key.
+    pub async fn create_first_app(&self, name: &'static str) -> Result<Option<NewKey>> {
+        self.write(move |tx| match tx.db.scalar("SELECT EXISTS (SELECT 1 FROM apps)", &[])? {
+            true => Ok(None),
+            false => insert_app(tx, name),
+        })
+        .await
+    }
+
+    pub async fn apps(&self) -> Result<Vec<(AppId, String)>> {
+        let sql = "SELECT id, name FROM apps ORDER BY id";
+        self.0.timers.run(move |db| db.query(sql, &[], |row| Ok((row.take()?, row.take()?)))).await
+    }
+
+    pub async fn create_key(&self, app: AppId, scope: Scope, name: Option<String>) -> Result<NewKey> {
+        self.write(move |tx| insert_key(tx, app, scope, name.clone())).await
+    }
+
+    pub async fn keys(&self, app: AppId, after: String, limit: usize) -> Result<Vec<AppKey>> {
+        let sql = "SELECT id, scope, name, created_at FROM app_keys WHERE app_id = $1 AND id > $2 ORDER BY id LIMIT $3";
+        self.0
+            .queries
+            .run(move |db| {
+                db.query(sql, &args![app, &after, limit], |row| {
+                    Ok(AppKey {
+                        key: row.take()?,
+                        scope: row.take()?,
+                        name: row.maybe()?,
+                        created_at: row.take()?,
+                    })
+                })
+            })
+            .await
+    }
+
+    /// Whether there was such a key.
+    pub async fn revoke_key(&self, app: AppId, key: String) -> Result<bool> {
+        self.write(move |tx| {
+            Ok(tx.db.execute("DELETE FROM app_keys WHERE id = $1 AND app_id = $2", &args![&key, app])? > 0)
+        })
+        .await
+    }
+
+    pub async fn grant(&self, key: String) -> Result<Option<Grant>> {
+        let sql = "SELECT app_id, scope, secret_hash FROM app_keys WHERE id = $1";
+        self.0
+            .key_checks
+            .run(move |db| {
+                db.first(sql, &args![&key], |row| {
+                    Ok(Grant { app: row.take()?, scope: row.take()?, secret_hash: row.take()? })
+                })
+            })
+            .await
+    }
+}
+
+fn insert_app(tx: &mut Tx, name: &str) -> Result<Option<NewKey>> {
+    let sql = "INSERT INTO apps (name, created_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id";
+    let app = tx.db.first(sql, &args![name, tx.now], |row| row.take())?;
+    app.map(|app| insert_key(tx, app, Scope::Admin, None)).transpose()
+}
+
+fn insert_key(tx: &mut Tx, app: AppId, scope: Scope, name: Option<String>) -> Result<NewKey> {
+    let (key, secret) = (random_name("key_"), Secret::for_app_key());
+    tx.db.execute(
+        "INSERT INTO app_keys (id, app_id, secret_hash, scope, name, created_at) VALUES ($1, $2, $3, $4, $5, $6)",
+        &args![&key, app, &secret.hash(), scope, name.as_ref(), tx.now],
+    )?;
+    Ok(NewKey { key: AppKey { key, scope, name, created_at: tx.now }, secret })
+}

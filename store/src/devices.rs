@@ -1,0 +1,157 @@
+//! Devices, their tokens and their login links.
+
+use noroshi_core::channel::Lane;
+use noroshi_core::credential::Secret;
+use noroshi_core::device::{Bearer, Device, LOGIN_LINK_LIFE, MAX_DEVICES, NewDevice, Platform};
+use noroshi_core::id::{AppId, DeviceId, UserKey};
+use noroshi_core::outage::LEASE;
+use noroshi_core::parcel::Parcel;
+
+use crate::commit::Tx;
+use crate::sql::args;
+use crate::{Result, Store, users};
+
+#[derive(Debug)]
+pub enum Registration {
+    Done(Registered),
+    UnknownUser,
+    TooManyDevices,
+}
+
+#[derive(Debug)]
+pub struct Registered {
+    pub id: DeviceId,
+    pub token: Secret,
+    pub login_code: Option<Secret>,
+}
+
+impl Store {
+    pub async fn register_device(&self, app: AppId, user: String, device: NewDevice) -> Result<Registration> {
+        self.write(move |tx| match users::key_of(tx.db, app, &user)? {
+            Some(user) => register(tx, app, user, &device),
+            None => Ok(Registration::UnknownUser),
+        })
+        .await
+    }
+
+    /// `None` if there is no such user.
+    pub async fn devices(
+        &self,
+        app: AppId,
+        user: String,
+        after: DeviceId,
+        limit: usize,
+    ) -> Result<Option<Vec<Device>>> {
+        let alive_after = self.now() - LEASE;
+        let sql = "SELECT id, platform, name, push_token, last_seen_at, created_at,
+                       EXISTS (SELECT 1 FROM connections c JOIN nodes n ON n.id = c.node
+                               WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4)
+                   FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3";
+        self.0
+            .queries
+            .run(move |db| {
+                let Some(user) = users::key_of(db, app, &user)? else { return Ok(None) };
+                let devices = db.query(sql, &args![user, after, limit, alive_after], |row| {
+                    Ok(Device {
+                        id: row.take()?,
+                        platform: row.take()?,
+                        name: row.maybe()?,
+                        push_token: row.maybe()?,
+                        last_seen_at: row.maybe()?,
+                        created_at: row.take()?,
+                        connected: row.take()?,
+                    })
+                });
+                devices.map(Some)
+            })
+            .await
+    }
+
+    /// Whether the user had such a device.
+    pub async fn revoke_device(&self, app: AppId, user: String, device: DeviceId) -> Result<bool> {
+        self.write(move |tx| {
+            users::key_of(tx.db, app, &user)?.map_or(Ok(false), |user| revoke(tx, user, device))
+        })
+        .await
+    }
+
+    /// Whom a token speaks for, with their user id.
+    pub async fn bearer(&self, token: &Secret) -> Result<Option<(Bearer, String)>> {
+        let (Some(device), hash) = (token.device(), token.hash()) else { return Ok(None) };
+        let sql = "SELECT d.app_id, d.user_key, d.platform, u.id FROM devices d JOIN users u ON u.user_key = d.user_key
+                   WHERE d.id = $1 AND (d.token_hash = $2 OR d.linked_token_hash = $2)";
+        self.0
+            .replays
+            .run(move |db| {
+                db.first(sql, &args![device, &hash], |row| {
+                    Ok((
+                        Bearer { app: row.take()?, user: row.take()?, platform: row.take()?, device },
+                        row.take()?,
+                    ))
+                })
+            })
+            .await
+    }
+
+    /// Trades a login code for a token, once. Gives the user's id too.
+    pub async fn redeem_login_code(&self, code: &Secret) -> Result<Option<(String, DeviceId, Secret)>> {
+        let (Some(device), hash) = (code.device(), code.hash()) else { return Ok(None) };
+        self.write(move |tx| {
+            let token = Secret::for_device(device);
+            let user = tx.db.first(
+                "UPDATE devices SET login_code_hash = NULL, linked_token_hash = $3
+                 WHERE id = $1 AND login_code_hash = $2 AND registered_at > $4
+                 RETURNING (SELECT u.id FROM users u WHERE u.user_key = devices.user_key)",
+                &args![device, &hash, &token.hash(), tx.now - LOGIN_LINK_LIFE],
+                |row| row.maybe(),
+            )?;
+            Ok(user.flatten().map(|user| (user, device, token)))
+        })
+        .await
+    }
+}
+
+fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &NewDevice) -> Result<Registration> {
+    let push_token = device.push_token.as_ref();
+    let sql = "SELECT user_key, id FROM devices WHERE app_id = $1 AND push_token = $2";
+    let holder: Option<(UserKey, DeviceId)> = match push_token {
+        Some(token) => tx.db.first(sql, &args![app, token], |row| Ok((row.take()?, row.take()?)))?,
+        None => None,
+    };
+    let id = match holder {
+        // The same phone again keeps its id, and with it the pushes that are on their way.
+        Some((owner, id)) if owner == user => id,
+        _ if tx.db.scalar::<usize>("SELECT count(*) FROM devices WHERE user_key = $1", &args![user])?
+            >= MAX_DEVICES =>
+        {
+            return Ok(Registration::TooManyDevices);
+        }
+        _ => {
+            holder.map(|(owner, id)| revoke(tx, owner, id)).transpose()?;
+            DeviceId(tx.mint())
+        }
+    };
+    let token = Secret::for_device(id);
+    let login_code = (device.platform == Platform::Desktop).then(|| Secret::for_device(id));
+    let code_hash = login_code.as_ref().map(Secret::hash);
+    tx.db.execute(
+        "INSERT INTO devices (id, app_id, user_key, platform, name, push_token, token_hash, login_code_hash, registered_at, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
+         ON CONFLICT (id) DO UPDATE SET platform = $4, name = coalesce($5, devices.name), token_hash = $7, registered_at = $9",
+        &args![id, app, user, device.platform, device.name.as_ref(), push_token, &token.hash(), code_hash.as_ref(), tx.now],
+    )?;
+    Ok(Registration::Done(Registered { id, token, login_code }))
+}
+
+/// The parcel closes its connections at once. The mark does so within a second if the bus is down.
+pub(crate) fn revoke(tx: &mut Tx, user: UserKey, device: DeviceId) -> Result<bool> {
+    if tx.db.execute("DELETE FROM devices WHERE id = $1 AND user_key = $2", &args![device, user])? == 0 {
+        return Ok(false);
+    }
+    tx.db.execute(
+        "UPDATE connections SET revoked = 1 WHERE user_key = $1 AND device_id = $2",
+        &args![user, device],
+    )?;
+    tx.outbox.parcels.push((Lane::Urgent, Parcel::revoke(user, device)));
+    Ok(true)
+}

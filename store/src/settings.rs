@@ -1,0 +1,30 @@
+//! Values that are made once and shared by all nodes.
+
+use noroshi_core::credential::random_name;
+
+use crate::sql::args;
+use crate::{Result, Store};
+
+impl Store {
+    /// Names this database, so that two installations can share a Redis.
+    pub async fn installation(&self) -> Result<String> {
+        self.settle_on("installation", random_name("")).await
+    }
+
+    /// The certificate and key that QUIC uses where none is configured, as PEM.
+    pub async fn quic_identity(&self, candidate: String) -> Result<String> {
+        self.settle_on("quic_identity", candidate).await
+    }
+
+    /// The first node's candidate wins.
+    async fn settle_on(&self, name: &'static str, candidate: String) -> Result<String> {
+        self.write(move |tx| {
+            tx.db.execute(
+                "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+                &args![name, &candidate],
+            )?;
+            tx.db.scalar("SELECT value FROM settings WHERE name = $1", &args![name])
+        })
+        .await
+    }
+}

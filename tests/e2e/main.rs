@@ -1,0 +1,36 @@
+//! Runs the real programs against real databases and sockets. Only providers are simulated.
+//!
+//! `scripts/test` builds the programs and runs these.
+
+// A failed unwrap is a failed test, in helpers too.
+#![allow(clippy::unwrap_used)]
+
+/// Runs each scenario twice: on one embedded process, and on separate api, dispatcher and two
+/// gateway processes with PostgreSQL and Redis.
+macro_rules! on_both_profiles {
+    ($($scenario:ident),+ $(,)?) => {
+        on_both_profiles!(@profile embedded Embedded $($scenario)+);
+        on_both_profiles!(@profile cluster Cluster $($scenario)+);
+    };
+    (@profile $module:ident $profile:ident $($scenario:ident)+) => {
+        mod $module {$(
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn $scenario() {
+                super::$scenario(crate::support::Setup::new(crate::support::Profile::$profile).await).await;
+            }
+        )+}
+    };
+}
+
+mod access;
+mod client;
+mod commands;
+mod connections;
+mod crashes;
+mod desktop;
+mod directory;
+mod email;
+mod fallback;
+mod publishing;
+mod redis_faults;
+mod support;

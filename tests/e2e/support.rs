@@ -1,0 +1,41 @@
+//! Servers, clients and waiting, for all the scenarios.
+
+mod api;
+mod certificates;
+mod device;
+mod process;
+mod proxy;
+mod services;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use self::api::{Api, Reply, delivery};
+pub(crate) use self::certificates::Certificates;
+pub(crate) use self::device::Device;
+pub(crate) use self::process::{Process, free_port, program};
+pub(crate) use self::proxy::Proxy;
+pub(crate) use self::services::Redis;
+pub(crate) use self::world::{Profile, Setup, World};
+
+/// Only a failing test waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+
+pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe().await {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+pub(crate) async fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, async || holds().then_some(())).await;
+}
+
+pub(crate) async fn soon<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work).await.expect("gave up waiting")
+}
