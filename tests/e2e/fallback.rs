@@ -128,7 +128,8 @@ async fn a_gateway_outage_does_not_turn_into_email(setup: Setup) {
     // The later, critical one shows that the other is overdue.
     world.api.ends(&critical, "email", "sent").await;
     assert_eq!(delivery(&world.api.status(&ordinary).await, "email")["status"], "scheduled");
-    device.quic().await.ack(&[&ordinary]).await;
+    let mut back = device.quic().await;
+    back.ack(&[&ordinary]).await;
     world.api.ends(&ordinary, "email", "skipped confirmed_elsewhere").await;
     assert_eq!(world.mail.count(), 1);
 }
