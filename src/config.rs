@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::credential::Secret;
 use noroshi_core::time::Span;
-use noroshi_dispatcher::ProviderConfig;
+use noroshi_dispatcher::{AlertSettings, Alerts, MailSettings, ProviderConfig, Providers};
 use noroshi_store::Location;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,10 @@ pub(crate) struct Config {
     pub(crate) gateway: noroshi_gateway::Settings,
     pub(crate) retry: RetryPolicy,
     pub(crate) limits: Limits,
-    pub(crate) providers: Vec<ProviderConfig>,
+    pub(crate) sandbox: bool,
+    pub(crate) mail: MailSettings,
+    alerts: AlertSettings,
+    providers: Vec<ProviderConfig>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -80,6 +83,9 @@ impl Default for Config {
             gateway: Default::default(),
             retry: Default::default(),
             limits: Default::default(),
+            sandbox: false,
+            mail: Default::default(),
+            alerts: Default::default(),
             providers: Vec::new(),
         }
     }
@@ -113,6 +119,13 @@ impl Config {
                 bail!("database: must be a postgres:// URL; leave it out to use SQLite in the data folder")
             }
         }
+    }
+
+    /// Reads their keys and checks their settings. It can be called once.
+    pub(crate) fn take_providers(&mut self, public_url: &str) -> Result<(Providers, Alerts)> {
+        let providers = Providers::new(std::mem::take(&mut self.providers), public_url, &self.mail)?;
+        let alerts = Alerts::new(&self.alerts, &providers)?;
+        Ok((providers, alerts))
     }
 
     /// Refuses what cannot work, and puts the URLs in one form.

@@ -11,6 +11,7 @@ pub(crate) struct Heartbeat {
     pub(crate) store: Store,
     pub(crate) bus: Bus,
     pub(crate) gateway_url: Option<String>,
+    pub(crate) dispatches: bool,
     /// An API node stores publishes whether or not the bus is there.
     pub(crate) needs_bus: bool,
 }
@@ -39,7 +40,12 @@ impl Heartbeat {
 
     async fn beat(&self, [bus_fault, store_fault]: &mut [bool; 2]) -> Result<(), &'static str> {
         check("Redis", bus_fault, self.bus.check()).await;
-        check("the database", store_fault, self.store.beat(self.gateway_url.clone(), !*bus_fault)).await;
+        check(
+            "the database",
+            store_fault,
+            self.store.beat(self.gateway_url.clone(), self.dispatches, !*bus_fault),
+        )
+        .await;
         match (*store_fault, *bus_fault && self.needs_bus) {
             (true, _) => Err("the database is unavailable"),
             (_, true) => Err("Redis is unavailable"),
@@ -58,7 +64,7 @@ impl Beating {
         self.task.abort();
         let _ = self.ready.send_replace(Err("the server is shutting down"));
         loop {
-            let _ = self.heartbeat.store.beat(None, false).await;
+            let _ = self.heartbeat.store.beat(None, false, false).await;
             sleep(HEARTBEAT.duration()).await;
         }
     }

@@ -3,7 +3,10 @@
 mod app;
 mod config;
 mod data_dir;
+mod dead_letters;
+mod doctor;
 mod heartbeat;
+mod remote;
 mod send;
 mod serve;
 mod tls;
@@ -34,6 +37,13 @@ enum Command {
     App(app::Command),
     /// Publish a notification through a running server
     Send(Box<send::Send>),
+    /// List and replay deliveries that ran out of attempts
+    DeadLetters(Box<dead_letters::DeadLetters>),
+    /// Check the storage, the providers' credentials and the sending domains
+    Doctor {
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -56,6 +66,8 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
             Command::Serve(_) => serve::run(config).await,
             Command::App(command) => app::run(command, &config).await,
             Command::Send(send) => send.run(&config).await,
+            Command::DeadLetters(command) => command.run(&config).await,
+            Command::Doctor { json } => doctor::run(config, json).await,
         }
     });
     runtime.shutdown_background();

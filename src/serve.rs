@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::Router;
 use noroshi_bus::Bus;
-use noroshi_dispatcher::{Dispatcher, Providers};
+use noroshi_dispatcher::Dispatcher;
 use noroshi_gateway::Gateway;
 use noroshi_store::Store;
 use tokio::net::{TcpListener, TcpSocket};
@@ -24,7 +24,7 @@ const ACCEPT_BACKLOG: u32 = 8192;
 pub(crate) async fn run(mut config: Config) -> Result<()> {
     config.check_for_serving()?;
     start_logging(&config.log)?;
-    let providers = Providers::new(std::mem::take(&mut config.providers))?;
+
     let https = config.tls.as_ref().map(tls::configured).transpose()?;
     let _lock = config.is_embedded().then(|| config.data_dir()?.lock()).transpose()?;
     // Each connection is a file, and the usual soft limit is 1,024.
@@ -32,6 +32,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     let (tcp, udp) = bind(config.listen, config.has(Role::Gateway) && config.gateway.quic)?;
     let local_url = local_url(tcp.local_addr()?, https.is_some());
     let public_url = config.public_url.clone().unwrap_or_else(|| local_url.clone());
+    let (providers, alerts) = config.take_providers(&public_url)?;
     let stop_requested = stop_requested()?;
 
     let (store, outbox) = Store::open(&config.location()?).await?;
@@ -46,7 +47,11 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
         router = router.merge(noroshi_api::router(
             store.clone(),
-            noroshi_api::Settings { public_url: public_url.clone(), quic_pin },
+            noroshi_api::Settings {
+                public_url: public_url.clone(),
+                quic_pin,
+                accounts: providers.accounts(),
+            },
         ));
     }
     let mut gateway = None;
@@ -55,18 +60,30 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         router = router.merge(gateway.router::<noroshi_api::Socket>());
         if let Some(udp) = udp {
             gateway
-                .listen_quic(udp, https.clone().unwrap_or(generated))
+                .listen_quic(udp, https.clone().unwrap_or(generated), &store.quic_reset_secret().await?)
                 .map_err(anyhow::Error::from_boxed)?;
         }
     }
     let gateway_url = gateway.is_some().then(|| config.gateway.url.clone().unwrap_or(public_url));
     let needs_bus = !config.has(Role::Api);
-    let beating = Heartbeat { store: store.clone(), bus: bus.clone(), gateway_url, needs_bus }.start().await;
+    let beating = Heartbeat {
+        store: store.clone(),
+        bus: bus.clone(),
+        gateway_url,
+        dispatches: config.has(Role::Dispatcher),
+        needs_bus,
+    }
+    .start()
+    .await;
     let mut dispatcher = None;
     if config.has(Role::Dispatcher) {
-        let settings =
-            noroshi_dispatcher::Settings { retry: config.retry, outage_grace: config.outage_grace };
-        dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, settings).await);
+        let settings = noroshi_dispatcher::Settings {
+            retry: config.retry,
+            outage_grace: config.outage_grace,
+            sandbox: config.sandbox,
+            mail: config.mail.clone(),
+        };
+        dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, alerts, settings).await);
     }
     let stop_http = CancellationToken::new();
     let http = tokio::spawn(noroshi_api::serve(
@@ -145,7 +162,7 @@ fn bind(address: SocketAddr, quic: bool) -> Result<(TcpListener, Option<UdpSocke
     }
 }
 
-fn local_url(mut address: SocketAddr, tls: bool) -> String {
+pub(crate) fn local_url(mut address: SocketAddr, tls: bool) -> String {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             IpAddr::from(Ipv4Addr::LOCALHOST)

@@ -29,7 +29,9 @@ pub(crate) async fn prepare(
         text += &first_app(config, store, url).await?;
     }
     let unserved: Vec<_> = providers.channels_without().iter().map(ToString::to_string).collect();
-    if config.has(Role::Dispatcher) && !unserved.is_empty() {
+    if config.has(Role::Dispatcher) && config.sandbox {
+        text += "\nSandbox: no provider is called. GET /v1/captured lists what would have been sent.\n";
+    } else if config.has(Role::Dispatcher) && !unserved.is_empty() {
         writeln!(text, "\nChannels with no provider, whose messages are skipped: {}", unserved.join(", "))?;
     }
     Ok(text)

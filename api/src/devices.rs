@@ -38,7 +38,8 @@ pub(crate) async fn register_device(
     Names([user]): Names<1>,
     JsonBody(device): JsonBody<NewDevice>,
 ) -> Reply<(StatusCode, Json<RegisteredDevice>)> {
-    match api.store.register_device(app, user, device.normalised()?).await? {
+    let private_endpoints = crate::app::allows_private(&api, app, device.platform).await?;
+    match api.store.register_device(app, user, device.normalised(private_endpoints)?).await? {
         Registration::Done(Registered { id, token, login_code }) => {
             let login_link = login_code.map(|code| login::link(&api, &code));
             Ok((StatusCode::CREATED, Json(RegisteredDevice { id, token, login_link })))

@@ -1,24 +1,31 @@
 //! The HTTP API.
 
+mod app;
 mod auth;
+mod captured;
+mod dead_letters;
 mod devices;
 mod health;
 mod keys;
 mod listener;
 mod login;
+mod mail_domains;
 mod me;
 mod notifications;
 mod openapi;
 mod page;
 mod problem;
 mod publish;
+mod receipts;
 mod request;
+mod suppressions;
 mod users;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::http::StatusCode;
+use noroshi_core::account::Account;
 use noroshi_store::Store;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -33,6 +40,7 @@ pub struct Settings {
     pub public_url: String,
     /// What clients may trust QUIC's generated certificate by.
     pub quic_pin: String,
+    pub accounts: Vec<Arc<Account>>,
 }
 
 struct Context {
@@ -60,6 +68,20 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(keys::revoke_key))
         .routes(routes!(me::list_inbox))
         .routes(routes!(me::report))
+        .routes(routes!(me::put_push))
+        .routes(routes!(app::get_app))
+        .routes(routes!(dead_letters::list_dead_letters))
+        .routes(routes!(dead_letters::replay_dead_letters))
+        .routes(routes!(dead_letters::replay_dead_letter))
+        .routes(routes!(suppressions::list_suppressions))
+        .routes(routes!(
+            suppressions::get_suppression,
+            suppressions::put_suppression,
+            suppressions::delete_suppression
+        ))
+        .routes(routes!(mail_domains::list_mail_domains))
+        .routes(routes!(captured::list_captured))
+        .routes(routes!(receipts::take_receipts))
         .routes(routes!(login::log_in));
     let (router, document) = routes.split_for_parts();
     router.merge(login::link_page()).merge(openapi::router(document)).with_state(Arc::new(Context {

@@ -6,6 +6,7 @@ use axum::http::StatusCode;
 use noroshi_core::content::Content;
 use noroshi_core::id::NotificationId;
 use noroshi_core::input::Invalid;
+use noroshi_core::push::PushSettings;
 use noroshi_core::report::Report;
 use noroshi_core::time::Moment;
 use noroshi_protocol::{Ack, Event, EventKind, MAX_IDS};
@@ -15,7 +16,7 @@ use utoipa::ToSchema;
 use crate::auth::Me;
 use crate::page::{Page, Paging};
 use crate::request::JsonBody;
-use crate::{Api, Reply};
+use crate::{Api, Problem, Reply, app};
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct InboxItem {
@@ -91,4 +92,23 @@ pub(crate) async fn report(
     };
     api.store.report(reports).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Replace this device's push token or subscription
+#[utoipa::path(
+    put, path = "/v1/me/push", tag = "me", request_body = PushSettings, security(("device_token" = [])),
+    responses((status = 204, description = "Replaced")),
+)]
+pub(crate) async fn put_push(
+    State(api): State<Api>,
+    Me(me): Me,
+    JsonBody(settings): JsonBody<PushSettings>,
+) -> Reply<StatusCode> {
+    let address =
+        settings.into_address(me.platform, app::allows_private(&api, me.app, me.platform).await?)?;
+    api.store
+        .set_push_address(me, address)
+        .await?
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| Problem::not_found("device"))
 }

@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
-use axum::extract::{FromRequestParts, Query};
+use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use noroshi_core::input::{self, Invalid};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -31,20 +32,49 @@ pub(crate) struct Page<T> {
     pub(crate) next: Option<String>,
 }
 
+/// A list's own parameters, beside those for paging.
+pub(crate) struct Filtered<F>(pub(crate) F, pub(crate) Paging);
+
 impl<S: Sync> FromRequestParts<S> for Paging {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        let Query(paging) = Query::<Self>::try_from_uri(&parts.uri)
-            .map_err(|rejection| Problem::new(StatusCode::BAD_REQUEST, "bad_query", rejection.body_text()))?;
-        if paging.limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
-            return Err(Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")).into());
-        }
-        Ok(paging)
+        parameters::<Self>(parts, |_| true)?.checked()
     }
 }
 
+impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for Filtered<F> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let is_paging = |name: &str| name == "after" || name == "limit";
+        Ok(Self(
+            parameters(parts, |name| !is_paging(name))?,
+            parameters::<Paging>(parts, is_paging)?.checked()?,
+        ))
+    }
+}
+
+fn parameters<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Reply<T> {
+    let pairs = parts.uri.query().unwrap_or_default().split('&');
+    let query =
+        pairs.filter(|pair| wanted(pair.split('=').next().unwrap_or_default())).collect::<Vec<_>>().join("&");
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(form_urlencoded::parse(
+        query.as_bytes(),
+    )))
+    .map_err(|error| {
+        Problem::new(StatusCode::BAD_REQUEST, "bad_query", error.to_string()).at(error.path().to_string())
+    })
+}
+
 impl Paging {
+    fn checked(self) -> Reply<Self> {
+        if self.limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
+            return Err(Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")).into());
+        }
+        Ok(self)
+    }
+
     pub(crate) fn after<C: FromStr>(&self, start: C) -> Reply<C> {
         let Some(cursor) = self.after.as_deref().filter(|cursor| !cursor.is_empty()) else {
             return Ok(start);

@@ -1,6 +1,9 @@
 //! Email addresses and phone numbers, in the one form that is stored and compared.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use email_address::EmailAddress;
+use ipnet::IpNet;
 use phonenumber::Mode;
 
 use crate::input::{self, Checked, Invalid};
@@ -60,6 +63,42 @@ pub fn phone(field: &str, value: &str) -> Checked<String> {
     }
 }
 
+/// Whether an address that a user gave us is on the internet, and not on our own network.
+pub fn is_public(address: IpAddr) -> bool {
+    const SPECIAL: [&str; 16] = [
+        "0.0.0.0/8",
+        "10.0.0.0/8",
+        "100.64.0.0/10",
+        "127.0.0.0/8",
+        "169.254.0.0/16",
+        "172.16.0.0/12",
+        "192.0.0.0/24",
+        "192.0.2.0/24",
+        "192.168.0.0/16",
+        "198.18.0.0/15",
+        "198.51.100.0/24",
+        "203.0.113.0/24",
+        "224.0.0.0/3",
+        "2001::/23",
+        "2001:db8::/32",
+        "2002::/16",
+    ];
+    let address = match address.to_canonical() {
+        // NAT64 reaches the IPv4 address in the last four bytes.
+        IpAddr::V6(v6) if v6.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(v6.to_bits() as u32).into()
+        }
+        IpAddr::V6(v6) if v6.segments()[0] & 0xe000 != 0x2000 => return false,
+        address => address,
+    };
+    !SPECIAL.iter().flat_map(|range| range.parse::<IpNet>()).any(|range| range.contains(&address))
+}
+
+/// The part after the `@`.
+pub fn domain(email: &str) -> &str {
+    email.rsplit_once('@').map_or("", |(_, domain)| domain)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -82,6 +121,24 @@ mod tests {
         let named = mailbox("from", "\"Ops, Tokyo\" <ops@Example.com>").unwrap();
         assert_eq!(named, (Some("Ops, Tokyo".into()), "ops@example.com".into()));
         assert_eq!(mailbox("from", "ops@example.com").unwrap().0, None);
+    }
+
+    #[test]
+    fn only_internet_addresses_are_public() {
+        for (address, public) in [
+            ("8.8.8.8", true),
+            ("2606:4700::1", true),
+            ("64:ff9b::808:808", true),
+            ("64:ff9b::a00:1", false),
+            ("169.254.1.1", false),
+            ("172.31.0.1", false),
+            ("0.0.0.0", false),
+            ("255.255.255.255", false),
+            ("fe80::1", false),
+            ("2002:7f00:1::", false),
+        ] {
+            assert_eq!(is_public(address.parse().unwrap()), public, "{address}");
+        }
     }
 
     #[test]

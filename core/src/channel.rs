@@ -20,6 +20,7 @@ named_enum! {
         Sms = "sms",
         Ios = "ios",
         Android = "android",
+ Web = "web",
     }
 }
 
@@ -29,7 +30,7 @@ impl Outlet {
             Self::Desktop => Channel::Desktop,
             Self::Email => Channel::Email,
             Self::Sms => Channel::Sms,
-            Self::Ios | Self::Android => Channel::Push,
+            Self::Ios | Self::Android | Self::Web => Channel::Push,
         }
     }
 
@@ -114,6 +115,7 @@ mod tests {
             (Outlet::Sms, Lane::Bulk, 7022),
             (Outlet::Ios, Lane::Urgent, 7030),
             (Outlet::Android, Lane::Normal, 7041),
+            (Outlet::Web, Lane::Bulk, 7052),
         ] {
             let queue = Queue::new(AppId(7), outlet, lane);
             assert_eq!((queue.code(), Queue::from_code(code)), (code, Some(queue)));

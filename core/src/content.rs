@@ -10,6 +10,7 @@ use crate::address;
 use crate::channel::Priority;
 use crate::id::NotificationId;
 use crate::input::{self, Checked, Invalid};
+use crate::push::PushExtras;
 use crate::time::Moment;
 
 const MAX_TITLE: usize = 4 * 1024;
@@ -55,6 +56,8 @@ pub struct Action {
 pub struct Extras {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<EmailExtras>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub push: Option<PushExtras>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -110,11 +113,13 @@ impl Action {
 impl Extras {
     /// Checks every field and gives the JSON to store, if there is any.
     pub(crate) fn seal(&self) -> Checked<Option<String>> {
-        let Some(email) = &self.email else { return Ok(None) };
-        input::text("email.html", email.html.as_deref().unwrap_or_default(), MAX_HTML)?;
-        email.from.as_deref().map(|from| address::mailbox("email.from", from)).transpose()?;
-        email.reply_to.as_deref().map(|to| address::mailbox("email.reply_to", to)).transpose()?;
-        Ok(Some(crate::to_json(self)))
+        if let Some(email) = &self.email {
+            input::text("email.html", email.html.as_deref().unwrap_or_default(), MAX_HTML)?;
+            email.from.as_deref().map(|from| address::mailbox("email.from", from)).transpose()?;
+            email.reply_to.as_deref().map(|to| address::mailbox("email.reply_to", to)).transpose()?;
+        }
+        self.push.iter().try_for_each(PushExtras::check)?;
+        Ok((self.email.is_some() || self.push.is_some()).then(|| crate::to_json(self)))
     }
 }
 

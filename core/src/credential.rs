@@ -101,7 +101,7 @@ pub fn random_name(prefix: &str) -> String {
     format!("{prefix}{}", hex::encode(random::<8>()))
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random number source");
     bytes

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::cause::Cause;
 use crate::progress::Evidence;
 use crate::route::Unless;
 use crate::time::Moment;
@@ -16,6 +17,8 @@ named_enum! {
         Sent = "sent",
         /// A device or a receipt confirmed it.
         Delivered = "delivered",
+        /// Kept for viewing by a server in sandbox mode.
+        Captured = "captured",
         Skipped = "skipped",
         Canceled = "canceled",
         Expired = "expired",
@@ -27,6 +30,8 @@ named_enum! {
     /// Why a delivery went no further.
     pub enum Reason {
         OptedOut = "opted_out",
+        /// The address is on the suppression list.
+        Suppressed = "suppressed",
         NoAddress = "no_address",
         NoProvider = "no_provider",
         ConfirmedElsewhere = "confirmed_elsewhere",
@@ -38,6 +43,8 @@ named_enum! {
         DeadAddress = "dead_address",
         /// The provider refused this message.
         Rejected = "rejected",
+        /// The provider took it, and its receipt says that it did not arrive.
+        Undelivered = "undelivered",
         AttemptsExhausted = "attempts_exhausted",
         /// Several calls went unanswered, and one of them may have delivered it.
         OutcomeUnknown = "outcome_unknown",
@@ -48,15 +55,18 @@ impl Reason {
     pub fn status(self) -> Status {
         match self {
             Self::OptedOut
+            | Self::Suppressed
             | Self::NoAddress
             | Self::NoProvider
             | Self::ConfirmedElsewhere
             | Self::UserDeleted => Status::Skipped,
             Self::Canceled | Self::Replaced => Status::Canceled,
             Self::TtlElapsed => Status::Expired,
-            Self::DeadAddress | Self::Rejected | Self::AttemptsExhausted | Self::OutcomeUnknown => {
-                Status::Failed
-            }
+            Self::DeadAddress
+            | Self::Rejected
+            | Self::Undelivered
+            | Self::AttemptsExhausted
+            | Self::OutcomeUnknown => Status::Failed,
         }
     }
 }
@@ -70,6 +80,11 @@ named_enum! {
         OutcomeUnknown = "outcome_unknown",
         Sent = "sent",
         Delivered = "delivered",
+        Captured = "captured",
+        /// A failed delivery was queued again.
+        Replayed = "replayed",
+        Complained = "complained",
+        Unsubscribed = "unsubscribed",
         Opened = "opened",
         Clicked = "clicked",
         Dismissed = "dismissed",
@@ -89,11 +104,19 @@ pub struct Entry {
     pub provider: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The provider's id for the message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// How many parts an SMS has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<u32>,
 }
 
 impl Entry {
     pub fn new(at: Moment, event: Happening) -> Self {
-        Self { at, event, provider: None, detail: None }
+        Self { at, event, provider: None, detail: None, cause: None, reference: None, segments: None }
     }
 }
 
@@ -106,6 +129,7 @@ pub struct Clearance {
     pub evidence: Evidence,
     pub user_deleted: bool,
     pub opted_out: bool,
+    pub suppressed: bool,
     pub has_address: bool,
 }
 
@@ -116,6 +140,7 @@ impl Clearance {
         let objections = [
             (self.user_deleted, Reason::UserDeleted),
             (self.opted_out, Reason::OptedOut),
+            (self.suppressed, Reason::Suppressed),
             (confirmed, Reason::ConfirmedElsewhere),
             (now >= self.expires, Reason::TtlElapsed),
             (!self.has_address, Reason::NoAddress),

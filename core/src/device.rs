@@ -1,23 +1,25 @@
-//! A user's laptops and phones.
+//! A user's laptops, phones and browsers.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::channel::Outlet;
 use crate::id::{AppId, DeviceId, UserKey};
-use crate::input::{self, Checked, Invalid};
+use crate::input::{self, Checked};
+use crate::push::{Environment, PushAddress, PushSettings, Subscription};
 use crate::time::{Moment, Span};
 
 pub const MAX_DEVICES: usize = 100;
 /// Long enough to send the link to someone who reads it the next day.
 pub const LOGIN_LINK_LIFE: Span = Span::days(1);
-const MAX_PUSH_TOKEN: usize = 2048;
 
 named_enum! {
     pub enum Platform {
         Desktop = "desktop",
         Ios = "ios",
         Android = "android",
+        /// A browser.
+        Web = "web",
     }
 }
 
@@ -27,6 +29,7 @@ impl Platform {
             Self::Desktop => Outlet::Desktop,
             Self::Ios => Outlet::Ios,
             Self::Android => Outlet::Android,
+            Self::Web => Outlet::Web,
         }
     }
 }
@@ -37,32 +40,33 @@ pub struct NewDevice {
     pub platform: Platform,
     /// The APNs or FCM token, for phones.
     pub push_token: Option<String>,
+    /// Which APNs an iOS token is for. The default is the provider's.
+    pub environment: Option<Environment>,
+    /// For a browser: its `PushSubscription`, as `toJSON()` gives it.
+    pub subscription: Option<Subscription>,
+    /// Your own id for this copy of the app. Registering it again replaces its token.
+    pub installation: Option<String>,
     /// A label for people to tell devices apart.
     pub name: Option<String>,
 }
 
+/// A device that passed every check.
+#[derive(Debug, Clone)]
+pub struct Enrolment {
+    pub platform: Platform,
+    pub push: Option<PushAddress>,
+    pub installation: Option<String>,
+    pub name: Option<String>,
+}
+
 impl NewDevice {
-    pub fn normalised(mut self) -> Checked<Self> {
-        if let Some(name) = &self.name {
-            input::name("name", name)?;
-        }
-        let refuse = |problem| Err(Invalid::new("push_token", problem));
-        match (self.platform, &mut self.push_token) {
-            (Platform::Desktop, None) => {}
-            (Platform::Desktop, Some(_)) => return refuse("is only for phones"),
-            (_, None) => return refuse("is required for a phone"),
-            (platform, Some(token)) => {
-                input::text("push_token", token, MAX_PUSH_TOKEN)?;
-                if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-                    return refuse("must be the token as the platform gave it, without spaces");
-                }
-                // APNs tokens are hex, and one token must not have two owners by its letter case.
-                if platform == Platform::Ios && token.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                    token.make_ascii_lowercase();
-                }
-            }
-        }
-        Ok(self)
+    pub fn normalised(self, private_endpoints: bool) -> Checked<Enrolment> {
+        let Self { platform, push_token, environment, subscription, installation, name } = self;
+        name.iter().try_for_each(|name| input::name("name", name))?;
+        installation.iter().try_for_each(|id| input::name("installation", id))?;
+        let push = PushSettings { push_token, environment, subscription }
+            .into_address(platform, private_endpoints)?;
+        Ok(Enrolment { platform, push, installation, name })
     }
 }
 
@@ -71,7 +75,11 @@ pub struct Device {
     pub id: DeviceId,
     pub platform: Platform,
     pub name: Option<String>,
+    /// For a browser, its endpoint.
     pub push_token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    pub installation: Option<String>,
     pub connected: bool,
     /// When it last connected or disconnected.
     pub last_seen_at: Option<Moment>,

@@ -21,6 +21,8 @@ integer_id! {
     /// One run of one server process.
     NodeId;
     ConnectionId;
+    #[derive(utoipa::ToSchema)]
+#[schema(value_type = String, example = "dlv_03af1c2d40000801")]
     DeliveryId;
     #[derive(utoipa::ToSchema)]
     #[schema(value_type = String, example = "ntf_03af1c2d40000001")]
@@ -61,6 +63,7 @@ macro_rules! public_id {
 
 public_id!(NotificationId, "ntf_");
 public_id!(DeviceId, "dev_");
+public_id!(DeliveryId, "dlv_");
 
 const EPOCH: i64 = 1_767_225_600_000;
 const COUNTER_BITS: u32 = 12;

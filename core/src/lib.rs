@@ -3,23 +3,37 @@
 #[macro_use]
 mod named;
 
+pub mod account;
 pub mod address;
+pub mod alert;
 pub mod attempt;
+pub mod breaker;
+pub mod cause;
 pub mod channel;
 pub mod consent;
 pub mod content;
 pub mod credential;
+pub mod dead_letter;
 pub mod delivery;
 pub mod device;
 pub mod id;
 pub mod input;
+pub mod mail_rates;
+pub mod message;
 pub mod outage;
+pub mod pace;
 pub mod parcel;
 pub mod progress;
 pub mod publish;
+pub mod push;
+pub mod receipt;
+pub mod rejections;
 pub mod report;
 pub mod route;
+pub mod sms;
 pub mod status;
+pub mod suppression;
+pub mod text;
 pub mod time;
 pub mod user;
 

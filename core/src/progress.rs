@@ -20,6 +20,8 @@ const RESEND_WAITS: [Span; 4] = [Span::seconds(5), Span::seconds(10), Span::seco
 pub struct Plan {
     pub route: Route,
     pub priority: Priority,
+    /// Its push is for the app and not for the person, so it stays out of the inbox.
+    pub silent: bool,
     pub start: Moment,
     pub expires: Moment,
 }
@@ -34,6 +36,8 @@ pub enum Inbox {
     Waiting = 1,
     Unread = 2,
     Read = 3,
+    /// In the list and unread, but not for desktops to show.
+    Listed = 4,
 }
 
 /// What became of a leg when its turn came. The letters are stored.
@@ -165,6 +169,12 @@ impl Progress {
                 break;
             }
             let turn = self.take_turn(leg.channel, reach, &mut effects);
+            // A push may be cut short, so the whole text is kept where the app can fetch it.
+            if (leg.channel, turn, self.inbox, plan.silent)
+                == (Channel::Push, Turn::Started, Inbox::Absent, false)
+            {
+                self.inbox = Inbox::Listed;
+            }
             self.turns.push(turn);
             prospects.may_be_sent |= !effects.deliveries.is_empty();
             prospects.may_be_confirmed |= effects.deliveries.iter().any(|new| new.outlet.can_confirm());

@@ -12,6 +12,7 @@ use crate::content::{Action, Content, EmailExtras, Extras};
 use crate::credential::Hash;
 use crate::input::{self, Checked, Invalid};
 use crate::progress::Plan;
+use crate::push::{self, PushExtras};
 use crate::route::{Route, Step};
 use crate::time::{Moment, Span};
 
@@ -56,6 +57,8 @@ pub struct Publish {
     pub collapse_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<EmailExtras>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub push: Option<PushExtras>,
     /// The same as the `Idempotency-Key` header, for the items of a batch.
     #[serde(skip_serializing)]
     pub idempotency_key: Option<String>,
@@ -102,6 +105,13 @@ impl Publish {
         let idempotency =
             key.map(|key| Idempotency::new(key, crate::to_json(&self).as_bytes())).transpose()?;
         let audience = self.to.into_audience()?;
+        let asks_for_push = self.push.is_some()
+            || self
+                .channels
+                .iter()
+                .flatten()
+                .chain(self.fallback.iter().flatten().map(|step| &step.channel))
+                .any(|&channel| channel == Channel::Push);
         let channels = match (&audience, self.channels, &self.fallback) {
             (Audience::Bare(address), None, None) => Some(address.channels()),
             (_, channels, _) => channels,
@@ -128,13 +138,18 @@ impl Publish {
             priority,
             collapse_key: self.collapse_key,
         };
+        let silent = self.push.as_ref().is_some_and(|push| push.silent);
+        let (sealed, extras) = (content.seal()?, Extras { email: self.email, push: self.push }.seal()?);
+        if asks_for_push {
+            push::check_room(&content)?;
+        }
         Ok(Draft {
             audience,
-            content: content.seal()?,
-            extras: Extras { email: self.email }.seal()?,
+            content: sealed,
+            extras,
             category: content.category,
             collapse_key: content.collapse_key,
-            plan: Plan { route, priority, start, expires: start + ttl },
+            plan: Plan { route, priority, silent, start, expires: start + ttl },
             created_at: now,
             idempotency,
         })

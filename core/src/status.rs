@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use crate::channel::Channel;
 use crate::delivery::{Entry, Happening, Reason, Status};
-use crate::id::DeviceId;
+use crate::id::{DeliveryId, DeviceId};
 use crate::progress::{Inbox, Plan, Progress, Turn};
 use crate::route::Leg;
 use crate::time::Moment;
@@ -18,6 +18,9 @@ use crate::time::Moment;
 /// One recipient on one channel, or one device for push.
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Delivery {
+    /// Only work for a provider has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<DeliveryId>,
     /// `null` for a bare address or a deleted user.
     pub user: Option<String>,
     pub channel: Channel,
@@ -25,7 +28,13 @@ pub struct Delivery {
     pub reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<DeviceId>,
-    /// Calls made to providers.
+    /// The provider that was called last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// How many parts an SMS has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<u32>,
+    /// Tries so far. One that fails over calls several providers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<u32>,
     /// When it is due, if nothing brings it forward or stops it.
@@ -58,6 +67,7 @@ pub struct Record {
 
 #[derive(Debug)]
 pub struct DeliveryRow {
+    pub id: DeliveryId,
     pub leg: usize,
     pub device: Option<DeviceId>,
     pub status: Status,
@@ -68,6 +78,8 @@ pub struct DeliveryRow {
     pub updated_at: Moment,
     /// One entry for each call.
     pub calls: Vec<Entry>,
+    /// What providers reported afterwards.
+    pub receipts: Vec<Entry>,
 }
 
 /// Deliveries by status, and recipients by what they did.
@@ -153,15 +165,32 @@ impl Record {
     }
 
     fn through_provider(&self, leg: &Leg, row: &DeliveryRow) -> Delivery {
-        let last_call_says_it = row.calls.last().is_some_and(|call| call.event == Happening::Failed);
-        let mut delivery = match row.reason {
-            Some(reason) => self.stopped(leg, reason, Some(row.updated_at).filter(|_| !last_call_says_it)),
-            None if row.status == Status::Delivered => self.delivered(leg, row.updated_at),
-            None => Delivery { due_at: row.due_at, ..self.blank(leg, row.status) },
+        let history = || row.calls.iter().chain(&row.receipts);
+        let already_told = row.status == Status::Failed
+            && row
+                .calls
+                .last()
+                .into_iter()
+                .chain(&row.receipts)
+                .any(|entry| entry.event == Happening::Failed);
+        let mut delivery = match (row.reason, row.status) {
+            (Some(reason), _) => self.stopped(leg, reason, Some(row.updated_at).filter(|_| !already_told)),
+            (None, Status::Delivered) if leg.channel == Channel::Push => self.delivered(leg, row.updated_at),
+            (None, Status::Delivered) => {
+                Delivery { delivered_at: Some(row.updated_at), ..self.blank(leg, row.status) }
+            }
+            (None, status) => Delivery { due_at: row.due_at, ..self.blank(leg, status) },
         };
         let queued = Entry::new(row.created_at, Happening::Queued);
-        delivery.timeline.splice(..0, [queued].into_iter().chain(row.calls.iter().cloned()));
-        Delivery { device: row.device, attempts: Some(row.attempts), ..delivery }
+        delivery.timeline.splice(..0, [queued].into_iter().chain(history().cloned()));
+        Delivery {
+            id: Some(row.id),
+            device: row.device,
+            provider: row.calls.iter().rev().find_map(|call| call.provider.clone()),
+            segments: row.calls.iter().rev().find_map(|call| call.segments),
+            attempts: Some(row.attempts),
+            ..delivery
+        }
     }
 
     fn delivered(&self, leg: &Leg, at: Moment) -> Delivery {
@@ -202,6 +231,9 @@ impl Record {
 
     fn blank(&self, leg: &Leg, status: Status) -> Delivery {
         Delivery {
+            id: None,
+            provider: None,
+            segments: None,
             user: self.user.clone(),
             channel: leg.channel,
             status,

@@ -1,49 +1,47 @@
 //! What the dispatcher needs from a provider's protocol.
 
-use std::time::Duration;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures_util::future::BoxFuture;
+use noroshi_core::account::Account;
 use noroshi_core::attempt::{Class, Outcome};
-use noroshi_core::channel::Outlet;
-use noroshi_core::delivery::Reason;
-use noroshi_core::time::Span;
-use noroshi_store::{Call, Store};
-use tokio::time::Instant;
+use noroshi_core::message::Message;
+use noroshi_core::time::{Moment, Span};
 
-/// How old a claim's check may be when the message leaves. The promise to users is one second.
-const CLEARANCE_LIFE: Duration = Duration::from_millis(800);
+use crate::gate::Gate;
+use crate::mail::Sender;
 
-/// The provider's answer, or why the message was not sent after all.
-pub(crate) type Sent = Result<Outcome, Reason>;
+/// An outcome that ends a call before the provider's answer to the message.
+pub(crate) type Early<T> = Result<T, Box<Outcome>>;
 
 pub(crate) trait Adapter: Send + Sync {
-    fn outlet(&self) -> Outlet;
     /// The longest that [`Self::send`] takes.
     fn deadline(&self) -> Span;
+
     /// Must pass the gate after any slow preparation, just before the message leaves.
-    fn send<'a>(&'a self, call: &'a Call, gate: &'a Gate<'a>) -> BoxFuture<'a, Sent>;
+    fn send<'a>(&'a self, message: &'a Message, gate: &'a Gate) -> BoxFuture<'a, Early<Outcome>>;
+
+    /// Tries the credentials in a way that reaches nobody. `Accepted` means that they work.
+    fn check(&self) -> BoxFuture<'_, Early<Outcome>>;
+
+    /// Adds what the API must know, such as how to verify receipts.
+    fn describe(&self, _account: &mut Account) {}
+
+    /// Whom its mail is from.
+    fn sender(&self) -> Option<&Sender> {
+        None
+    }
 }
 
-/// Keeps a call from starting on a consent check that has gone stale.
-pub(crate) struct Gate<'a> {
-    store: &'a Store,
-    call: &'a Call,
-    cleared_at: Instant,
+/// This machine's time, which is what providers compare tokens with.
+pub(crate) fn now() -> Moment {
+    Moment(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }
 
-impl<'a> Gate<'a> {
-    pub(crate) fn new(store: &'a Store, call: &'a Call, cleared_at: Instant) -> Self {
-        Self { store, call, cleared_at }
-    }
+pub(crate) fn bad_message(problem: impl std::fmt::Display) -> Outcome {
+    Outcome::new(Class::BadMessage, problem)
+}
 
-    /// `Some` is the adapter's result, in place of sending.
-    pub(crate) async fn objection(&self) -> Option<Sent> {
-        if self.cleared_at.elapsed() < CLEARANCE_LIFE {
-            return None;
-        }
-        match self.store.objection(self.call).await {
-            Ok(objection) => objection.map(Err),
-            Err(_) => Some(Ok(Outcome::new(Class::Retry, "consent could not be checked"))),
-        }
-    }
+pub(crate) fn too_large() -> Outcome {
+    bad_message("the push does not fit even without its text")
 }

@@ -2,16 +2,27 @@
 //! whenever the streams have not.
 
 mod adapter;
+mod adapters;
+mod admission;
+mod alerts;
+mod call;
 mod desktop;
+pub mod doctor;
+mod gate;
+mod http;
+mod keys;
 mod mail;
 mod permits;
 mod provider;
-mod smtp;
+mod sandbox;
 mod timer;
+mod tray;
+mod upkeep;
 mod worker;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use noroshi_bus::Bus;
 use noroshi_core::attempt::RetryPolicy;
@@ -22,13 +33,19 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::admission::Conditions;
+pub use self::alerts::{AlertSettings, Alerts};
+pub use self::mail::MailSettings;
 pub use self::provider::{ProviderConfig, Providers};
-use self::worker::Tray;
+use self::tray::Tray;
 
 pub struct Settings {
     pub retry: RetryPolicy,
     /// How long overdue fallbacks wait after an outage.
     pub outage_grace: Span,
+    /// Call no provider, and keep what would have been sent.
+    pub sandbox: bool,
+    pub mail: MailSettings,
 }
 
 pub struct Dispatcher(Arc<Shared>);
@@ -36,16 +53,26 @@ pub struct Dispatcher(Arc<Shared>);
 struct Shared {
     store: Store,
     providers: Providers,
+    alerts: Alerts,
     settings: Settings,
+    /// How many dispatchers are running.
+    senders: AtomicUsize,
     trays: Mutex<HashMap<Queue, Arc<Tray>>>,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Dispatcher {
-    pub async fn start(store: Store, bus: &Bus, providers: Providers, settings: Settings) -> Self {
+    pub async fn start(
+        store: Store,
+        bus: &Bus,
+        providers: Providers,
+        alerts: Alerts,
+        settings: Settings,
+    ) -> Self {
         let (trays, stopping, tasks) = Default::default();
-        let shared = Arc::new(Shared { store, providers, settings, trays, stopping, tasks });
+        let senders = AtomicUsize::new(store.dispatchers().await.unwrap_or(1));
+        let shared = Arc::new(Shared { store, providers, alerts, settings, senders, trays, stopping, tasks });
         let streams =
             Outlet::ALL.iter().flat_map(|&outlet| Lane::ALL.iter().map(move |&lane| Stream { lane, outlet }));
         let readers = streams.map(async |stream| (stream, bus.reader(stream).await));
@@ -57,6 +84,8 @@ impl Dispatcher {
         }
         shared.spawn(timer::run(shared.clone()));
         shared.spawn(timer::sweep(shared.clone()));
+        shared.spawn(upkeep::run(shared.clone()));
+        shared.spawn(alerts::report(shared.clone()));
         Self(shared)
     }
 
@@ -65,6 +94,7 @@ impl Dispatcher {
         self.0.stopping.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        self.0.alerts.save(&self.0.store).await;
     }
 }
 
@@ -72,5 +102,9 @@ impl Shared {
     /// For work that may be dropped at any point when the dispatcher stops.
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.stopping.child_token().run_until_cancelled_owned(work));
+    }
+
+    fn conditions(&self) -> Conditions {
+        Conditions { now: self.store.now(), senders: self.senders.load(Ordering::Relaxed) }
     }
 }

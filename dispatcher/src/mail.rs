@@ -1,5 +1,9 @@
 //! Turns a notification into an email. Users' text stays text in every part.
 
+mod sender;
+mod settings;
+
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use html_escape::{encode_double_quoted_attribute, encode_text};
@@ -7,7 +11,10 @@ use lettre::message::Mailbox;
 use noroshi_core::address;
 use noroshi_core::content::{Content, EmailExtras};
 use noroshi_core::input::{Checked, Invalid};
-use noroshi_store::Call;
+use noroshi_core::message::Message;
+
+pub(crate) use self::sender::{Dkim, Sender};
+pub use self::settings::MailSettings;
 
 /// For a subject taken from the body. Mail programs show no more than this.
 const SUBJECT_CHARS: usize = 78;
@@ -19,13 +26,12 @@ pub(crate) struct Mail {
     pub(crate) subject: String,
     pub(crate) text: String,
     pub(crate) html: String,
-    /// The same on every attempt, so that receivers can drop a repeat.
-    pub(crate) message_id: String,
+    pub(crate) headers: BTreeMap<&'static str, String>,
 }
 
 impl Mail {
-    pub(crate) fn new(call: &Call, sender: &Mailbox) -> Checked<Self> {
-        let (content, extras) = &*call.message;
+    pub(crate) fn new(message: &Message, Sender { from: sender, .. }: &Sender) -> Checked<Self> {
+        let (content, extras) = &*message.says;
         let no_extras = EmailExtras::default();
         let extras = extras.email.as_ref().unwrap_or(&no_extras);
         Ok(Self {
@@ -33,22 +39,25 @@ impl Mail {
                 .from
                 .as_deref()
                 .map_or_else(|| Ok(sender.clone()), |from| mailbox("email.from", from))?,
-            to: Mailbox { name: call.name.clone(), ..mailbox("email", &call.address)? },
+            to: Mailbox { name: message.to.name.clone(), ..mailbox("email", &message.to.address)? },
             reply_to: extras.reply_to.as_deref().map(|to| mailbox("email.reply_to", to)).transpose()?,
             subject: subject(content),
             text: text(content),
-            html: extras.html.clone().unwrap_or_else(|| html(content)),
-            message_id: format!(
-                "<{}.{:x}@{}>",
-                call.notification,
-                call.ticket.delivery.0,
-                sender.email.domain()
-            ),
+            html: extras.html.clone().filter(|html| !html.is_empty()).unwrap_or_else(|| html(content)),
+            headers: BTreeMap::from([
+                // The same on every attempt, so that receivers can drop a repeat.
+                (
+                    "Message-ID",
+                    format!("<{}.{:x}@{}>", message.notification, message.id.0, sender.email.domain()),
+                ),
+                // RFC 3834: keeps out-of-office replies from coming back.
+                ("Auto-Submitted", "auto-generated".into()),
+            ]),
         })
     }
 }
 
-pub(crate) fn mailbox(field: &str, text: &str) -> Checked<Mailbox> {
+fn mailbox(field: &str, text: &str) -> Checked<Mailbox> {
     let (name, address) = address::mailbox(field, text)?;
     Ok(Mailbox::new(name, address.parse().map_err(|error| Invalid::new(field, format!("{error}")))?))
 }

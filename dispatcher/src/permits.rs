@@ -23,18 +23,28 @@ impl Permits {
         )
     }
 
+    fn limits(&self, lane: Lane) -> &[Arc<Semaphore>] {
+        &self.0[Lane::Bulk as usize - lane as usize..]
+    }
+
+    pub(crate) fn try_take(&self, lane: Lane) -> Option<Permit> {
+        let held = self.limits(lane).iter().map(|limit| limit.clone().try_acquire_owned().ok());
+        Some(Permit { _held: held.collect::<Option<_>>()? })
+    }
+
+    pub(crate) fn are_out(&self, lane: Lane) -> bool {
+        self.limits(lane).iter().any(|limit| limit.available_permits() == 0)
+    }
+
     /// Waits for one permit, and takes up to `wanted` of those that nobody else waits for.
     pub(crate) async fn take(&self, lane: Lane, wanted: usize) -> Vec<Permit> {
-        let limits = &self.0[Lane::Bulk as usize - lane as usize..];
-        let mut first = Vec::with_capacity(limits.len());
-        for limit in limits {
+        let mut first = Vec::with_capacity(3);
+        for limit in self.limits(lane) {
             first.extend(limit.clone().acquire_owned().await);
         }
-        let another = || limits.iter().map(|limit| limit.clone().try_acquire_owned().ok()).collect();
-        std::iter::once(first)
-            .chain(std::iter::from_fn(another))
+        std::iter::once(Permit { _held: first })
+            .chain(std::iter::from_fn(|| self.try_take(lane)))
             .take(wanted)
-            .map(|held| Permit { _held: held })
             .collect()
     }
 }

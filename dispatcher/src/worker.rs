@@ -1,88 +1,35 @@
-//! One worker per app, outlet and lane. It claims only as many deliveries as it has permits for,
-//! so whatever has to wait does so in the database, where it holds up nobody.
+//! One worker per app, outlet and lane. It claims only as many deliveries as a provider has room
+//! for, so whatever has to wait does so in the database, where it holds up nobody.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use noroshi_bus::Reader;
-use noroshi_core::attempt::Next;
+use noroshi_core::alert::AlertKind;
 use noroshi_core::channel::Queue;
-use noroshi_core::parcel::Ticket;
+use noroshi_core::delivery::Reason;
 use noroshi_core::time::Span;
-use noroshi_store::{Call, CallResult, Wanted};
-use parking_lot::Mutex;
-use tokio::sync::Notify;
+use noroshi_store::{Call, Claim, Postpone};
 use tokio::time::{Instant, sleep};
 
-use crate::Shared;
-use crate::adapter::Gate;
-use crate::permits::Permit;
+use crate::admission::Pass;
 use crate::provider::Provider;
+use crate::tray::{MAX_CLAIM, Tray};
+use crate::{Shared, call, sandbox};
 
-const MAX_TICKETS: usize = 4096;
-/// Deliveries per claim.
-const MAX_CLAIM: usize = 256;
 /// Time for a result to be recorded after the call's deadline.
 const LEASE_MARGIN: Span = Span::seconds(30);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
+/// How soon a waiting worker sees that another provider has become the one to use.
+const RECONSIDER_EVERY: Duration = Duration::from_millis(50);
 
-/// What a worker knows to be waiting.
-#[derive(Default)]
-pub(crate) struct Tray {
-    contents: Mutex<Contents>,
-    filled: Notify,
-}
-
-#[derive(Default)]
-struct Contents {
-    tickets: VecDeque<(Ticket, Instant)>,
-    /// The database has due rows, which are older than any ticket.
-    backlog: bool,
-}
-
-impl Tray {
-    pub(crate) fn note_backlog(&self) {
-        self.contents.lock().backlog = true;
-        self.filled.notify_one();
-    }
-
-    fn add(&self, ticket: Ticket, now: Instant) {
-        let mut contents = self.contents.lock();
-        if contents.tickets.len() < MAX_TICKETS {
-            contents.tickets.push_back((ticket, now));
-        }
-        self.filled.notify_one();
-    }
-
-    /// Waits for work, and says how much of it one claim could take.
-    async fn demand(&self) -> usize {
-        loop {
-            let demand = Some(self.contents.lock())
-                .map_or(0, |it| if it.backlog { MAX_CLAIM } else { it.tickets.len() });
-            if demand > 0 {
-                return demand.min(MAX_CLAIM);
-            }
-            self.filled.notified().await;
-        }
-    }
-
-    fn take(&self, queue: Queue, limit: usize) -> Wanted {
-        let contents = &mut *self.contents.lock();
-        // A ticket that waited this long is for a row that is due, or was taken from the backlog.
-        while contents
-            .tickets
-            .pop_front_if(|(_, arrived)| arrived.elapsed() > Ticket::LIFE.duration())
-            .is_some()
-        {
-            contents.backlog = true;
-        }
-        if std::mem::take(&mut contents.backlog) {
-            return Wanted::Due(queue, limit);
-        }
-        let count = limit.min(contents.tickets.len());
-        Wanted::Tickets(contents.tickets.drain(..count).map(|(ticket, _)| ticket).collect())
-    }
+pub(crate) struct Worker {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) queue: Queue,
+    /// The providers that serve this queue, in the order of failover.
+    pub(crate) chain: Vec<Arc<Provider>>,
+    app: String,
+    tray: Arc<Tray>,
 }
 
 /// Sorts a stream's tickets into trays as they come, so that no app can fill the stream.
@@ -104,63 +51,111 @@ pub(crate) fn tray(shared: &Arc<Shared>, queue: Queue) -> Arc<Tray> {
 }
 
 async fn work(shared: Arc<Shared>, queue: Queue, tray: Arc<Tray>) {
-    let Some(provider) = shared.stopping.run_until_cancelled(provider_for(&shared, queue)).await else {
-        return;
-    };
-    let lease = provider.as_ref().map(|provider| provider.adapter.deadline() + LEASE_MARGIN);
-    let ready = async || {
-        let demand = tray.demand().await;
-        match &provider {
-            Some(provider) => provider.permits.take(queue.stream.lane, demand).await,
-            None => Vec::new(),
-        }
-    };
-    // A claim is never abandoned half way, since its deliveries would pass for unknown outcomes.
-    while let Some(permits) = shared.stopping.run_until_cancelled(ready()).await {
-        let limit = if provider.is_some() { permits.len() } else { MAX_CLAIM };
-        let (wanted, asked_at) = (tray.take(queue, limit), Instant::now());
-        let from_backlog = matches!(wanted, Wanted::Due(..));
-        let Ok((calls, seen)) = shared.store.claim(wanted, lease).await else {
-            sleep(PAUSE_AFTER_FAILURE).await;
-            continue;
-        };
-        if from_backlog && seen == limit {
-            tray.note_backlog();
-        }
-        for ((call, permit), provider) in calls.into_iter().zip(permits).zip(provider.iter().cycle()) {
-            shared.tasks.spawn(make_call(shared.clone(), provider.clone(), call, asked_at, permit));
-        }
+    let Some(app) = shared.stopping.run_until_cancelled(app_name(&shared, queue)).await else { return };
+    let chain = shared
+        .providers
+        .of(queue.stream.outlet)
+        .filter(|provider| provider.account.serves(&app))
+        .cloned()
+        .collect();
+    let worker = Arc::new(Worker { shared, queue, chain, app, tray });
+    if worker.shared.settings.sandbox || worker.chain.is_empty() {
+        worker.without_calls().await
+    } else {
+        worker.with_calls().await
     }
 }
 
-async fn provider_for(shared: &Shared, queue: Queue) -> Option<Arc<Provider>> {
+async fn app_name(shared: &Shared, queue: Queue) -> String {
     loop {
-        if let Ok(apps) = shared.store.apps().await {
-            let (_, name) = apps.into_iter().find(|&(app, _)| app == queue.app)?;
-            return shared.providers.serving(&name, queue.stream.outlet).next().cloned();
+        if let Ok(name) = shared.store.app_name(queue.app).await {
+            return name.unwrap_or_default();
         }
         sleep(PAUSE_AFTER_FAILURE).await;
     }
 }
 
-async fn make_call(
-    shared: Arc<Shared>,
-    provider: Arc<Provider>,
-    mut call: Call,
-    cleared_at: Instant,
-    _permit: Permit,
-) {
-    let next = match provider.adapter.send(&call, &Gate::new(&shared.store, &call, cleared_at)).await {
-        Err(reason) => Next::Stop(reason),
-        Ok(outcome) => {
-            let now = shared.store.now();
-            call.calls.push(outcome.entry(now, &provider.name));
-            provider.note(&outcome);
-            shared.settings.retry.next(outcome.class, call.ticket.attempt, &call.calls, now, fastrand::f64())
+impl Worker {
+    async fn with_calls(self: Arc<Self>) {
+        let lease =
+            self.chain.iter().fold(LEASE_MARGIN, |lease, provider| lease + provider.adapter.deadline());
+        // A claim is never abandoned half way, since its deliveries would pass for unknown outcomes.
+        while let Some((first, passes)) = self.shared.stopping.run_until_cancelled(self.room()).await {
+            let (this, asked_at) = (self.clone(), Instant::now());
+            let postpone =
+                Arc::new(move |call: &Call| this.chain[first].postpone(call, this.shared.conditions()));
+            let calls = self.claim(passes.len(), Some(lease), Some(postpone)).await;
+            let mut passes = passes.into_iter();
+            for (call, pass) in calls.into_iter().zip(&mut passes) {
+                self.shared.tasks.spawn(call::make(self.clone(), first, call, asked_at, pass));
+            }
+            passes.for_each(|pass| self.chain[first].admission.give_back(&pass, self.shared.conditions()));
         }
-    };
-    let notification = call.notification;
-    if let Err(error) = shared.store.settle(CallResult { call, next }).await {
-        tracing::error!(%error, %notification, "a call's result was not recorded");
+    }
+
+    /// A claim without a lease closes its deliveries as having no provider.
+    async fn without_calls(&self) {
+        while self.shared.stopping.run_until_cancelled(self.tray.demand()).await.is_some() {
+            let calls =
+                self.claim(MAX_CLAIM, self.shared.settings.sandbox.then_some(LEASE_MARGIN), None).await;
+            futures_util::future::join_all(
+                calls.into_iter().map(|call| call::settle(self, sandbox::capture(call, &self.chain))),
+            )
+            .await;
+        }
+    }
+
+    /// Waits for work, and for a provider that can take some of it.
+    async fn room(&self) -> (usize, Vec<Pass>) {
+        loop {
+            let (demand, chosen) = (self.tray.demand().await, self.choose());
+            let another_is_better = async {
+                while self.choose() == chosen {
+                    sleep(RECONSIDER_EVERY).await;
+                }
+            };
+            let Some(index) = chosen else {
+                another_is_better.await;
+                continue;
+            };
+            tokio::select! {
+                biased;
+                passes = self.chain[index].admission.wait(self.queue.stream.lane, demand, || self.shared.conditions()) => {
+                    if !passes.is_empty() {
+                        return (index, passes);
+                    }
+                }
+                () = another_is_better => {}
+            }
+        }
+    }
+
+    fn choose(&self) -> Option<usize> {
+        let now = self.shared.store.now();
+        let open = self.chain.iter().enumerate().filter(|(_, provider)| provider.admission.is_open(now));
+        open.min_by_key(|(_, provider)| provider.admission.is_stalled(self.queue.stream.lane, now))
+            .map(|(index, _)| index)
+    }
+
+    async fn claim(&self, limit: usize, lease: Option<Span>, postpone: Option<Postpone>) -> Vec<Call> {
+        let Ok(claimed) = self
+            .shared
+            .store
+            .claim(Claim { wanted: self.tray.take(self.queue, limit), lease, postpone })
+            .await
+        else {
+            sleep(PAUSE_AFTER_FAILURE).await;
+            return Vec::new();
+        };
+        if claimed.more {
+            self.tray.note_backlog();
+        }
+        (0..claimed.given_up).for_each(|_| self.note_dead_letter(Reason::OutcomeUnknown.as_str()));
+        claimed.calls
+    }
+
+    pub(crate) fn note_dead_letter(&self, detail: &str) {
+        let subject = format!("{} of the app {}", self.queue.stream.outlet.channel(), self.app);
+        self.shared.alerts.raise(AlertKind::DeadLetters, &subject, 1, detail);
     }
 }

@@ -1,12 +1,14 @@
 //! QUIC: one frame per line, on one stream that the client opens.
 
-use std::net::UdpSocket;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 
+use aws_lc_rs::hmac;
 use futures_util::StreamExt;
 use noroshi_protocol::{ALPN, Close, MAX_CLIENT_FRAME};
 use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, TokioRuntime, TransportConfig};
+use quinn_proto::RandomConnectionIdGenerator;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
@@ -27,7 +29,13 @@ pub fn generate_identity() -> Result<String, QuicError> {
 }
 
 impl Gateway {
-    pub fn listen_quic(&self, socket: UdpSocket, mut tls: rustls::ServerConfig) -> Result<(), QuicError> {
+    /// `secret` is the same after a restart.
+    pub fn listen_quic(
+        &self,
+        socket: UdpSocket,
+        mut tls: rustls::ServerConfig,
+        secret: &str,
+    ) -> Result<(), QuicError> {
         // The system may grant less, which only costs retransmissions.
         let _ = socket2::SockRef::from(&socket).set_recv_buffer_size(SOCKET_BUFFER);
         let heartbeat = self.0.settings.heartbeat.duration();
@@ -44,11 +52,24 @@ impl Gateway {
         tls.alpn_protocols = vec![ALPN.into()];
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
         config.transport_config(Arc::new(transport));
-        let endpoint =
-            Endpoint::new(EndpointConfig::default(), Some(config), socket, Arc::new(TokioRuntime))?;
+        let endpoint = Endpoint::new(
+            resetting(secret, socket.local_addr()?),
+            Some(config),
+            socket,
+            Arc::new(TokioRuntime),
+        )?;
         self.0.connections.spawn(accept(self.0.clone(), endpoint));
         Ok(())
     }
+}
+
+/// Lets a gateway that was killed and started again reset its old connections at their next
+/// packet. With random keys their clients would wait for the idle timeout.
+fn resetting(secret: &str, address: SocketAddr) -> EndpointConfig {
+    let key = hmac::Key::new(hmac::HMAC_SHA256, format!("{address} {secret}").as_bytes());
+    let mut config = EndpointConfig::new(Arc::new(key));
+    config.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(8)));
+    config
 }
 
 async fn accept(gateway: Arc<Shared>, endpoint: Endpoint) {

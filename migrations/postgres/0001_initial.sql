@@ -10,6 +10,7 @@ CREATE TABLE settings (
 CREATE TABLE nodes (
     id            BIGINT PRIMARY KEY,
     gateway_url   TEXT,
+    dispatches    BIGINT NOT NULL,
     healthy_since BIGINT, -- NULL while it cannot reach the bus
     seen_at       BIGINT NOT NULL
 );
@@ -35,7 +36,7 @@ CREATE TABLE users (
     app_id     BIGINT NOT NULL,
     id         TEXT COLLATE "C" NOT NULL,
     email      TEXT,
-    phone      TEXT,
+    phone      TEXT COLLATE "C",
     name       TEXT,
     locale     TEXT,
     timezone   TEXT,
@@ -44,6 +45,7 @@ CREATE TABLE users (
     updated_at BIGINT NOT NULL,
     UNIQUE (app_id, id)
 );
+CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 
 -- Keyed by the app's own user id, so that it outlives the user's row.
 CREATE TABLE opt_outs (
@@ -62,6 +64,9 @@ CREATE TABLE devices (
     platform          TEXT NOT NULL,
     name              TEXT,
     push_token        TEXT COLLATE "C",
+    environment       TEXT,
+    browser_keys      TEXT,
+    installation      TEXT,
     token_hash        BYTEA NOT NULL,
     login_code_hash   BYTEA,
     linked_token_hash BYTEA, -- the token that the login code was traded for
@@ -92,6 +97,7 @@ CREATE TABLE notifications (
     expires_at  BIGINT NOT NULL,
     canceled_at BIGINT,
     priority    TEXT NOT NULL,
+    silent      BIGINT NOT NULL,
     route       TEXT NOT NULL,
     category    TEXT,
     bare_email  TEXT,
@@ -105,7 +111,7 @@ CREATE TABLE recipients (
     notification_id BIGINT NOT NULL,
     user_key        BIGINT NOT NULL, -- 0 for a bare address
     queue           BIGINT NOT NULL, -- app * 1000 + outlet * 10 + lane
-    inbox           BIGINT NOT NULL, -- 0 absent, 1 waiting for an ack, 2 unread, 3 read
+    inbox           BIGINT NOT NULL, -- 0 absent, 1 waiting for an ack, 2 unread, 3 read, 4 only listed
     resends         BIGINT NOT NULL,
     outlives_ack    BIGINT NOT NULL,
     due_at          BIGINT,
@@ -136,17 +142,21 @@ CREATE TABLE deliveries (
     queue           BIGINT NOT NULL,
     device_id       BIGINT,
     attempt         BIGINT NOT NULL DEFAULT 0,
+    replayed_after  BIGINT NOT NULL DEFAULT 0, -- attempts before the last replay
     caller          BIGINT, -- the node with a call in flight; 0 once that node has died
     due_at          BIGINT,
     created_at      BIGINT NOT NULL,
     updated_at      BIGINT NOT NULL,
     status          TEXT NOT NULL DEFAULT 'queued',
     reason          TEXT,
+    provider        TEXT,
+    receipts        TEXT,
     calls           TEXT NOT NULL DEFAULT '[]'
 );
 CREATE INDEX deliveries_by_recipient ON deliveries (notification_id, user_key);
 CREATE INDEX deliveries_due ON deliveries (queue, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX deliveries_in_flight ON deliveries (caller) WHERE caller IS NOT NULL;
+CREATE INDEX deliveries_failed ON deliveries ((queue / 1000), reason, id) WHERE status = 'failed';
 
 CREATE TABLE idempotency_keys (
     app_id          BIGINT NOT NULL,
@@ -157,3 +167,52 @@ CREATE TABLE idempotency_keys (
     PRIMARY KEY (app_id, id)
 );
 CREATE INDEX idempotency_keys_by_age ON idempotency_keys (created_at);
+
+CREATE TABLE suppressions (
+    app_id     BIGINT NOT NULL, -- 0 for a STOP to a provider that all apps share
+    address    TEXT COLLATE "C" NOT NULL,
+    reason     TEXT NOT NULL,
+    provider   TEXT,
+    detail     TEXT,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (app_id, address)
+);
+
+CREATE TABLE mail_counts (
+    app_id     BIGINT NOT NULL,
+    domain     TEXT COLLATE "C" NOT NULL,
+    day        BIGINT NOT NULL,
+    shard      BIGINT NOT NULL, -- so that nodes do not wait for each other on a busy domain
+    messages   BIGINT NOT NULL,
+    bounced    BIGINT NOT NULL,
+    complained BIGINT NOT NULL,
+    deferred   BIGINT NOT NULL,
+    worsened   BIGINT NOT NULL, -- 1 until a dispatcher has looked at the rates
+    PRIMARY KEY (app_id, domain, day, shard)
+);
+CREATE INDEX mail_counts_by_age ON mail_counts (day);
+CREATE INDEX mail_counts_worsened ON mail_counts (app_id) WHERE worsened = 1;
+
+CREATE TABLE alerts (
+    kind        TEXT NOT NULL,
+    subject     TEXT COLLATE "C" NOT NULL,
+    waiting     BIGINT NOT NULL, -- how often it happened since it was last reported
+    detail      TEXT NOT NULL,
+    since       BIGINT NOT NULL,
+    tried_at    BIGINT,
+    reported_at BIGINT,
+    PRIMARY KEY (kind, subject)
+);
+
+-- What a server in sandbox mode would have sent.
+CREATE TABLE captures (
+    delivery_id     BIGINT PRIMARY KEY,
+    app_id          BIGINT NOT NULL,
+    notification_id BIGINT NOT NULL,
+    channel         TEXT NOT NULL,
+    address         TEXT NOT NULL,
+    message         TEXT NOT NULL,
+    created_at      BIGINT NOT NULL
+);
+CREATE INDEX captures_by_app ON captures (app_id, delivery_id);
+CREATE INDEX captures_by_age ON captures (created_at);

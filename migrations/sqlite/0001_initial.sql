@@ -8,6 +8,7 @@ CREATE TABLE settings (
 CREATE TABLE nodes (
     id            INTEGER PRIMARY KEY,
     gateway_url   TEXT,
+    dispatches    INTEGER NOT NULL,
     healthy_since INTEGER,
     seen_at       INTEGER NOT NULL
 ) STRICT;
@@ -42,6 +43,7 @@ CREATE TABLE users (
     updated_at INTEGER NOT NULL,
     UNIQUE (app_id, id)
 ) STRICT;
+CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 
 CREATE TABLE opt_outs (
     app_id     INTEGER NOT NULL,
@@ -59,6 +61,9 @@ CREATE TABLE devices (
     platform          TEXT NOT NULL,
     name              TEXT,
     push_token        TEXT,
+    environment       TEXT,
+    browser_keys      TEXT,
+    installation      TEXT,
     token_hash        BLOB NOT NULL,
     login_code_hash   BLOB,
     linked_token_hash BLOB,
@@ -89,6 +94,7 @@ CREATE TABLE notifications (
     expires_at  INTEGER NOT NULL,
     canceled_at INTEGER,
     priority    TEXT NOT NULL,
+    silent      INTEGER NOT NULL,
     route       TEXT NOT NULL,
     category    TEXT,
     bare_email  TEXT,
@@ -131,17 +137,21 @@ CREATE TABLE deliveries (
     queue           INTEGER NOT NULL,
     device_id       INTEGER,
     attempt         INTEGER NOT NULL DEFAULT 0,
+    replayed_after  INTEGER NOT NULL DEFAULT 0,
     caller          INTEGER,
     due_at          INTEGER,
     created_at      INTEGER NOT NULL,
     updated_at      INTEGER NOT NULL,
     status          TEXT NOT NULL DEFAULT 'queued',
     reason          TEXT,
+    provider        TEXT,
+    receipts        TEXT,
     calls           TEXT NOT NULL DEFAULT '[]'
 ) STRICT;
 CREATE INDEX deliveries_by_recipient ON deliveries (notification_id, user_key);
 CREATE INDEX deliveries_due ON deliveries (queue, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX deliveries_in_flight ON deliveries (caller) WHERE caller IS NOT NULL;
+CREATE INDEX deliveries_failed ON deliveries ((queue / 1000), reason, id) WHERE status = 'failed';
 
 CREATE TABLE idempotency_keys (
     app_id          INTEGER NOT NULL,
@@ -152,3 +162,51 @@ CREATE TABLE idempotency_keys (
     PRIMARY KEY (app_id, id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX idempotency_keys_by_age ON idempotency_keys (created_at);
+
+CREATE TABLE suppressions (
+    app_id     INTEGER NOT NULL,
+    address    TEXT NOT NULL,
+    reason     TEXT NOT NULL,
+    provider   TEXT,
+    detail     TEXT,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (app_id, address)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE mail_counts (
+    app_id     INTEGER NOT NULL,
+    domain     TEXT NOT NULL,
+    day        INTEGER NOT NULL,
+    shard      INTEGER NOT NULL,
+    messages   INTEGER NOT NULL,
+    bounced    INTEGER NOT NULL,
+    complained INTEGER NOT NULL,
+    deferred   INTEGER NOT NULL,
+    worsened   INTEGER NOT NULL,
+    PRIMARY KEY (app_id, domain, day, shard)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mail_counts_by_age ON mail_counts (day);
+CREATE INDEX mail_counts_worsened ON mail_counts (app_id) WHERE worsened = 1;
+
+CREATE TABLE alerts (
+    kind        TEXT NOT NULL,
+    subject     TEXT NOT NULL,
+    waiting     INTEGER NOT NULL,
+    detail      TEXT NOT NULL,
+    since       INTEGER NOT NULL,
+    tried_at    INTEGER,
+    reported_at INTEGER,
+    PRIMARY KEY (kind, subject)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE captures (
+    delivery_id     INTEGER PRIMARY KEY,
+    app_id          INTEGER NOT NULL,
+    notification_id INTEGER NOT NULL,
+    channel         TEXT NOT NULL,
+    address         TEXT NOT NULL,
+    message         TEXT NOT NULL,
+    created_at      INTEGER NOT NULL
+) STRICT;
+CREATE INDEX captures_by_app ON captures (app_id, delivery_id);
+CREATE INDEX captures_by_age ON captures (created_at);

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Config, Role};
 
-const SECTIONS: [&str; 4] = ["tls", "gateway", "retry", "limits"];
+const SECTIONS: [&str; 6] = ["tls", "gateway", "retry", "limits", "mail", "alerts"];
 /// Variables that belong to `--config`, to clients, or to Kubernetes for a service named noroshi.
 const NOT_SETTINGS: [&str; 7] = ["config", "url", "key", "secret", "desktop", "port", "service"];
 
@@ -50,6 +50,10 @@ pub(crate) struct ServeFlags {
     #[arg(long, value_delimiter = ',')]
     #[serde(skip_serializing_if = "Option::is_none")]
     roles: Option<Vec<Role>>,
+    /// Call no provider, and keep those messages for viewing
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    sandbox: bool,
 }
 
 pub(crate) fn load(storage: &StorageFlags, serve: Option<&ServeFlags>) -> Result<Config> {

@@ -166,15 +166,14 @@ fn admit<'a>(
 fn insert_notifications(tx: &mut Tx, admitted: &[Admitted]) -> Result<()> {
     let routes: Vec<_> = admitted.iter().map(|it| it.draft.plan.route.to_string()).collect();
     tx.db.execute_each(
-        "INSERT INTO notifications {VALUES id, app_id, created_at, start_at, expires_at, priority, route, category,
-             bare_email, bare_phone, content, extras}",
+        "INSERT INTO notifications {VALUES id, app_id, created_at, start_at, expires_at, priority, silent, route, category, bare_email, bare_phone, content, extras}",
         admitted.iter().zip(&routes).map(|(&Admitted { id, app, draft, .. }, route)| {
             let (email, phone) = match &draft.audience {
                 Audience::Bare(address) => (address.email.as_ref(), address.phone.as_ref()),
                 Audience::Users(_) => (None, None),
             };
             let Draft { plan, created_at, category, content, extras, .. } = draft;
-            args![id, app, *created_at, plan.start, plan.expires, plan.priority, route, category.as_ref(), email, phone, content, extras.as_ref()]
+            args![id, app, *created_at, plan.start, plan.expires, plan.priority, plan.silent, route, category.as_ref(), email, phone, content, extras.as_ref()]
         }),
     )
 }

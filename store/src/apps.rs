@@ -51,6 +51,13 @@ impl Store {
         self.0.timers.run(move |db| db.query(sql, &[], |row| Ok((row.take()?, row.take()?)))).await
     }
 
+    pub async fn app_name(&self, app: AppId) -> Result<Option<String>> {
+        self.0
+            .queries
+            .run(move |db| db.first("SELECT name FROM apps WHERE id = $1", &args![app], |row| row.take()))
+            .await
+    }
+
     pub async fn create_key(&self, app: AppId, scope: Scope, name: Option<String>) -> Result<NewKey> {
         self.write(move |tx| insert_key(tx, app, scope, name.clone())).await
     }

@@ -2,10 +2,12 @@
 
 use noroshi_core::channel::Lane;
 use noroshi_core::credential::Secret;
-use noroshi_core::device::{Bearer, Device, LOGIN_LINK_LIFE, MAX_DEVICES, NewDevice, Platform};
+use noroshi_core::device::{Bearer, Device, Enrolment, LOGIN_LINK_LIFE, MAX_DEVICES, Platform};
 use noroshi_core::id::{AppId, DeviceId, UserKey};
 use noroshi_core::outage::LEASE;
 use noroshi_core::parcel::Parcel;
+use noroshi_core::push::PushAddress;
+use noroshi_core::time::Moment;
 
 use crate::commit::Tx;
 use crate::sql::args;
@@ -25,8 +27,17 @@ pub struct Registered {
     pub login_code: Option<Secret>,
 }
 
+/// A token that its push service says is dead.
+#[derive(Debug, Clone)]
+pub struct DeadToken {
+    pub device: DeviceId,
+    pub token: String,
+    /// A registration after this time is newer than the service's word.
+    pub since: Moment,
+}
+
 impl Store {
-    pub async fn register_device(&self, app: AppId, user: String, device: NewDevice) -> Result<Registration> {
+    pub async fn register_device(&self, app: AppId, user: String, device: Enrolment) -> Result<Registration> {
         self.write(move |tx| match users::key_of(tx.db, app, &user)? {
             Some(user) => register(tx, app, user, &device),
             None => Ok(Registration::UnknownUser),
@@ -43,7 +54,8 @@ impl Store {
         limit: usize,
     ) -> Result<Option<Vec<Device>>> {
         let alive_after = self.now() - LEASE;
-        let sql = "SELECT id, platform, name, push_token, last_seen_at, created_at,
+        let sql =
+            "SELECT id, platform, name, push_token, environment, installation, last_seen_at, created_at,
                        EXISTS (SELECT 1 FROM connections c JOIN nodes n ON n.id = c.node
                                WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4)
                    FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3";
@@ -57,6 +69,8 @@ impl Store {
                         platform: row.take()?,
                         name: row.maybe()?,
                         push_token: row.maybe()?,
+                        environment: row.maybe()?,
+                        installation: row.maybe()?,
                         last_seen_at: row.maybe()?,
                         created_at: row.take()?,
                         connected: row.take()?,
@@ -71,6 +85,32 @@ impl Store {
     pub async fn revoke_device(&self, app: AppId, user: String, device: DeviceId) -> Result<bool> {
         self.write(move |tx| {
             users::key_of(tx.db, app, &user)?.map_or(Ok(false), |user| revoke(tx, user, device))
+        })
+        .await
+    }
+
+    /// Gives the device a new push address or none. False if it has been revoked.
+    pub async fn set_push_address(&self, me: Bearer, address: Option<PushAddress>) -> Result<bool> {
+        self.write(move |tx| {
+            let exists = "SELECT 1 FROM devices WHERE id = $1 {FOR UPDATE}";
+            let found = tx.db.first(exists, &args![me.device], |_| Ok(()))?;
+            found
+                .map(|()| set_push_address(tx, me.app, me.device, address.as_ref()))
+                .transpose()
+                .map(|done| done.is_some())
+        })
+        .await
+    }
+
+    pub async fn remove_dead_tokens(&self, dead: Vec<DeadToken>) -> Result<()> {
+        self.write(move |tx| {
+            let found = tx.db.query_each(
+                "SELECT user_key, id, platform FROM {v(device, token, since),} devices
+                 WHERE id = v.device AND push_token = v.token AND registered_at <= v.since {FOR UPDATE OF devices}",
+                dead.iter().map(|it| args![it.device, &it.token, it.since]),
+                |row| Ok((row.take()?, row.take()?, row.take()?)),
+            )?;
+            found.into_iter().try_for_each(|(user, device, platform)| take_push_address(tx, user, device, platform))
         })
         .await
     }
@@ -111,36 +151,66 @@ impl Store {
     }
 }
 
-fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &NewDevice) -> Result<Registration> {
-    let push_token = device.push_token.as_ref();
-    let sql = "SELECT user_key, id FROM devices WHERE app_id = $1 AND push_token = $2";
-    let holder: Option<(UserKey, DeviceId)> = match push_token {
-        Some(token) => tx.db.first(sql, &args![app, token], |row| Ok((row.take()?, row.take()?)))?,
-        None => None,
-    };
-    let id = match holder {
-        // The same phone again keeps its id, and with it the pushes that are on their way.
-        Some((owner, id)) if owner == user => id,
-        _ if tx.db.scalar::<usize>("SELECT count(*) FROM devices WHERE user_key = $1", &args![user])?
+fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &Enrolment) -> Result<Registration> {
+    let Enrolment { platform, push, installation, name } = device;
+    // The same app again keeps its id, and with it the pushes that are on their way.
+    let earlier = tx.db.first(
+        "SELECT id FROM devices WHERE user_key = $1 AND platform = $2 AND (installation = $3 OR push_token = $4)
+         ORDER BY coalesce(installation = $3, false) DESC",
+        &args![user, *platform, installation.as_ref(), push.as_ref().map(|push| &push.token)],
+        |row| row.take(),
+    )?;
+    let id = match earlier {
+        Some(id) if push.is_some() => id,
+        None if tx
+            .db
+            .scalar::<usize>("SELECT count(*) FROM devices WHERE user_key = $1", &args![user])?
             >= MAX_DEVICES =>
         {
             return Ok(Registration::TooManyDevices);
         }
         _ => {
-            holder.map(|(owner, id)| revoke(tx, owner, id)).transpose()?;
+            earlier.map(|id| revoke(tx, user, id)).transpose()?;
             DeviceId(tx.mint())
         }
     };
     let token = Secret::for_device(id);
-    let login_code = (device.platform == Platform::Desktop).then(|| Secret::for_device(id));
+    let login_code = (*platform == Platform::Desktop).then(|| Secret::for_device(id));
     let code_hash = login_code.as_ref().map(Secret::hash);
     tx.db.execute(
-        "INSERT INTO devices (id, app_id, user_key, platform, name, push_token, token_hash, login_code_hash, registered_at, created_at)
+        "INSERT INTO devices (id, app_id, user_key, platform, name, installation, token_hash, login_code_hash, registered_at, created_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
-         ON CONFLICT (id) DO UPDATE SET platform = $4, name = coalesce($5, devices.name), token_hash = $7, registered_at = $9",
-        &args![id, app, user, device.platform, device.name.as_ref(), push_token, &token.hash(), code_hash.as_ref(), tx.now],
+         ON CONFLICT (id) DO UPDATE SET name = coalesce($5, devices.name), installation = coalesce($6, devices.installation), token_hash = $7",
+        &args![id, app, user, *platform, name.as_ref(), installation.as_ref(), &token.hash(), code_hash.as_ref(), tx.now],
     )?;
+    if push.is_some() {
+        set_push_address(tx, app, id, push.as_ref())?;
+    }
     Ok(Registration::Done(Registered { id, token, login_code }))
+}
+
+/// A token has one owner, so any other device that holds it loses it.
+fn set_push_address(tx: &mut Tx, app: AppId, device: DeviceId, address: Option<&PushAddress>) -> Result<()> {
+    let token = address.map(|address| &address.token);
+    let sql = "SELECT user_key, id, platform FROM devices WHERE app_id = $1 AND push_token = $2 AND id <> $3";
+    if let Some((user, holder, platform)) =
+        tx.db.first(sql, &args![app, token, device], |row| Ok((row.take()?, row.take()?, row.take()?)))?
+    {
+        take_push_address(tx, user, holder, platform)?;
+    }
+    let (environment, keys) =
+        (address.and_then(|it| it.environment), address.and_then(|it| it.keys.as_ref()));
+    let sql = "UPDATE devices SET push_token = $2, environment = $3, browser_keys = $4, registered_at = $5 WHERE id = $1";
+    tx.db.execute(sql, &args![device, token, environment, keys, tx.now]).map(drop)
+}
+
+/// A phone is nothing without its token. A browser may still have the inbox open.
+fn take_push_address(tx: &mut Tx, user: UserKey, device: DeviceId, platform: Platform) -> Result<()> {
+    let unsubscribe = "UPDATE devices SET push_token = NULL, browser_keys = NULL WHERE id = $1 AND linked_token_hash IS NOT NULL";
+    if platform != Platform::Web || tx.db.execute(unsubscribe, &args![device])? == 0 {
+        revoke(tx, user, device)?;
+    }
+    Ok(())
 }
 
 /// The parcel closes its connections at once. The mark does so within a second if the bus is down.

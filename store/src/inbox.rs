@@ -59,7 +59,10 @@ impl Store {
                 UNION ALL
                 SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 3
                     AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS done
-                ORDER BY 1 DESC LIMIT $3
+                UNION ALL
+              SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 4
+                             AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS listed
+              ORDER BY 1 DESC LIMIT $3
             ) AS r JOIN notifications n ON n.id = r.notification_id ORDER BY n.id DESC";
         self.0
             .replays

@@ -4,27 +4,34 @@
 //! leaves what the streams should carry in the [`Outbox`].
 
 mod accept;
+mod alerts;
 mod apps;
 mod backlog;
-mod calls;
 mod cancel;
+mod captures;
+mod claim;
 mod clock;
 mod commit;
 mod connections;
 mod consent;
+mod dead_letters;
 mod devices;
 mod error;
 mod idempotency;
 mod inbox;
 mod log;
+mod mail_counts;
 mod migrate;
 mod nodes;
 mod pool;
 mod reach;
+mod receipts;
 mod reports;
 mod settings;
+mod settle;
 mod sql;
 mod status;
+mod suppressions;
 mod sweep;
 mod timer;
 mod users;
@@ -43,15 +50,18 @@ use tokio::sync::mpsc;
 
 pub use self::accept::{Accepted, Refusal};
 pub use self::apps::{AppKey, Grant, NewKey};
-pub use self::calls::{Call, CallResult, Wanted};
+
+pub use self::claim::{Call, Claim, Claimed, Objection, Postpone, Wanted};
 use self::clock::Clock;
 use self::commit::Committer;
 pub use self::connections::Connection;
-pub use self::devices::{Registered, Registration};
+pub use self::devices::{DeadToken, Registered, Registration};
 pub use self::error::{Error, Result};
 pub use self::inbox::{InboxItem, ReplayPage};
 use self::pool::Pool;
+pub use self::settle::CallResult;
 pub use self::status::{DeliveryCursor, NotificationStatus};
+pub use self::suppressions::Lifting;
 
 /// Transactions whose outbox may wait for the bus. Past that, the timer sends their work later.
 const OUTBOX_DEPTH: usize = 256;

@@ -54,7 +54,7 @@ pub(crate) fn notifications(
     ids: impl IntoIterator<Item = NotificationId>,
 ) -> Result<HashMap<NotificationId, Notification>> {
     let found = db.query_each(
-        "SELECT id, app_id, created_at, canceled_at, route, priority, start_at, expires_at, category, bare_email, bare_phone,
+        "SELECT id, app_id, created_at, canceled_at, route, priority, silent = 1, start_at, expires_at, category, bare_email, bare_phone,
              content, extras
          FROM {v(wanted),} notifications WHERE id = v.wanted",
         BTreeSet::from_iter(ids).into_iter().map(|id| args![id]),
@@ -64,7 +64,7 @@ pub(crate) fn notifications(
                 app: row.take()?,
                 created_at: row.take()?,
                 canceled_at: row.maybe()?,
-                plan: Plan { route: row.take()?, priority: row.take()?, start: row.take()?, expires: row.take()? },
+                plan: Plan { route: row.take()?, priority: row.take()?, silent: row.take()?, start: row.take()?, expires: row.take()? },
                 category: row.maybe()?,
                 bare: BareAddress { email: row.maybe()?, phone: row.maybe()? },
                 content: row.take()?,

@@ -44,16 +44,16 @@ pub(crate) fn take_id(db: &mut Db) -> Result<NodeId> {
 impl Store {
     /// Says that this node lives. One that is not `working` keeps its claims, but the silence of
     /// its devices is excused.
-    pub async fn beat(&self, gateway_url: Option<String>, working: bool) -> Result<()> {
+    pub async fn beat(&self, gateway_url: Option<String>, dispatches: bool, working: bool) -> Result<()> {
         let health = self
             .write(move |tx| {
                 let now = tx.db.now()?;
                 tx.node.clock.set(now);
                 let since = working.then(|| tx.node.health.lock().at(now).unwrap_or(now));
                 tx.db.execute(
-                    "INSERT INTO nodes (id, gateway_url, healthy_since, seen_at) VALUES ($1, $2, $3, $4)
-                     ON CONFLICT (id) DO UPDATE SET gateway_url = $2, healthy_since = $3, seen_at = $4",
-                    &args![tx.node.id, gateway_url.as_ref(), since, now],
+                    "INSERT INTO nodes (id, gateway_url, healthy_since, seen_at, dispatches) VALUES ($1, $2, $3, $4, $5)
+                     ON CONFLICT (id) DO UPDATE SET gateway_url = $2, healthy_since = $3, seen_at = $4, dispatches = $5",
+                    &args![tx.node.id, gateway_url.as_ref(), since, now, dispatches],
                 )?;
                 Ok(Health { since, beat_at: Some(now) })
             })
@@ -65,6 +65,13 @@ impl Store {
     /// Since when this node has reached the database and the bus without a break.
     pub fn healthy_since(&self) -> Option<Moment> {
         self.0.node.health.lock().at(self.now())
+    }
+
+    /// How many nodes share the providers' rates.
+    pub async fn dispatchers(&self) -> Result<usize> {
+        let (sql, alive_after) =
+            ("SELECT count(*) FROM nodes WHERE dispatches = 1 AND seen_at > $1", self.now() - LEASE);
+        self.0.timers.run(move |db| db.scalar(sql, &args![alive_after])).await
     }
 
     /// Where devices can connect right now.

@@ -71,10 +71,10 @@ impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
             }),
         )?;
         tx.db.execute_each(
-            "UPDATE deliveries AS d SET status = 'delivered', due_at = NULL, caller = NULL, updated_at = v.now
+            "UPDATE deliveries AS d SET status = 'delivered', reason = NULL, due_at = NULL, caller = NULL, updated_at = v.now
              {FROM v(notification, who, phone, now)}
              WHERE d.notification_id = v.notification AND d.user_key = v.who AND d.device_id = v.phone
-                 AND d.status IN ('queued', 'sent') AND d.attempt > 0",
+                 AND d.status IN ('queued', 'sent', 'failed', 'expired') AND d.attempt > 0",
             all.iter().flat_map(|(&(id, user), it)| it.phones.iter().map(move |&phone| args![id, user, phone, now])),
         )?;
         Ok(vec![(); jobs.len()])
@@ -91,10 +91,12 @@ impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
 
 impl<'a> Said<'a> {
     fn add(&mut self, report: &'a Report) {
-        match report.from.platform {
-            Platform::Desktop => self.on_desktop = true,
-            _ if self.phones.contains(&report.from.device) => {}
-            _ => self.phones.push(report.from.device),
+        // A browser is a desktop while its page is connected, and a phone when a push wakes it.
+        let platform = report.from.platform;
+        if platform == Platform::Desktop || platform == Platform::Web && report.connection.is_some() {
+            self.on_desktop = true;
+        } else if !self.phones.contains(&report.from.device) {
+            self.phones.push(report.from.device);
         }
         self.confirmed |= report.kind != ReportKind::IdleAck;
         self.read |= report.kind.is_read();

@@ -1,6 +1,6 @@
 //! Values that are made once and shared by all nodes.
 
-use noroshi_core::credential::random_name;
+use noroshi_core::credential::{Secret, random_name};
 
 use crate::sql::args;
 use crate::{Result, Store};
@@ -14,6 +14,11 @@ impl Store {
     /// The certificate and key that QUIC uses where none is configured, as PEM.
     pub async fn quic_identity(&self, candidate: String) -> Result<String> {
         self.settle_on("quic_identity", candidate).await
+    }
+
+    /// What a gateway proves with that a QUIC connection was its own before a restart.
+    pub async fn quic_reset_secret(&self) -> Result<String> {
+        self.settle_on("quic_reset_secret", Secret::for_app_key().expose().into()).await
     }
 
     /// The first node's candidate wins.

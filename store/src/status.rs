@@ -140,12 +140,11 @@ fn records(
     let mut records: BTreeMap<UserKey, Record> = records.into_iter().collect();
     let last = records.keys().next_back().copied().unwrap_or(first);
     db.query(
-        "SELECT user_key, leg, device_id, status, reason, attempt, CASE WHEN caller IS NULL THEN due_at END, created_at, updated_at, calls
-         FROM deliveries WHERE notification_id = $1 AND user_key BETWEEN $2 AND $3 ORDER BY user_key, id",
+        "SELECT user_key, id, leg, device_id, status, reason, attempt, CASE WHEN caller IS NULL THEN due_at END, created_at, updated_at, calls, coalesce(receipts, '[]') FROM deliveries WHERE notification_id = $1 AND user_key BETWEEN $2 AND $3 ORDER BY user_key, id",
         &args![id, first, last],
         |row| {
             records.entry(row.take()?).or_default().rows.push(DeliveryRow {
-                leg: row.take()?,
+                id: row.take()?, leg: row.take()?,
                 device: row.maybe()?,
                 status: row.take()?,
                 reason: row.maybe()?,
@@ -153,7 +152,7 @@ fn records(
                 due_at: row.maybe()?,
                 created_at: row.take()?,
                 updated_at: row.take()?,
-                calls: row.take::<Json<_>>()?.0,
+                calls: row.take::<Json<_>>()?.0, receipts: row.take::<Json<_>>()?.0,
             });
             Ok(())
         },

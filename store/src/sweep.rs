@@ -1,10 +1,13 @@
 //! Clearing up after dead nodes, and forgetting what has lapsed. Any dispatcher may do it.
 
 use noroshi_core::id::NodeId;
+use noroshi_core::mail_rates::{DAYS_KEPT, day};
 use noroshi_core::outage::LEASE;
 use noroshi_core::publish::IDEMPOTENCY_WINDOW;
 use noroshi_core::time::{Moment, Span};
 
+use crate::alerts::ALERTS_KEPT;
+use crate::captures::CAPTURES_KEPT;
 use crate::commit::Tx;
 use crate::sql::args;
 use crate::{Result, Store};
@@ -21,8 +24,7 @@ impl Store {
         let Some(healthy_since) = self.healthy_since().filter(|&since| self.now() - since >= LEASE) else {
             return Ok(false);
         };
-        self.write(move |tx| Ok(bury_dead_nodes(tx, healthy_since, grace)? | forget_idempotency_keys(tx)?))
-            .await
+        self.write(move |tx| Ok(bury_dead_nodes(tx, healthy_since, grace)? | forget_what_lapsed(tx)?)).await
     }
 }
 
@@ -71,11 +73,34 @@ fn drop_connections(tx: &mut Tx, node: NodeId) -> Result<bool> {
     Ok(more)
 }
 
-fn forget_idempotency_keys(tx: &mut Tx) -> Result<bool> {
-    let forgotten = tx.db.execute(
-        "DELETE FROM idempotency_keys WHERE (app_id, id) IN (
-             SELECT app_id, id FROM idempotency_keys WHERE created_at < $1 ORDER BY created_at LIMIT $2 {FOR UPDATE SKIP LOCKED})",
-        &args![tx.now - IDEMPOTENCY_WINDOW, STEP],
-    )?;
-    Ok(forgotten == STEP)
+fn forget_what_lapsed(tx: &mut Tx) -> Result<bool> {
+    macro_rules! oldest {
+        ($table:literal, $key:literal, $age:literal) => {
+            concat!(
+                "DELETE FROM ",
+                $table,
+                " WHERE (",
+                $key,
+                ") IN (SELECT ",
+                $key,
+                " FROM ",
+                $table,
+                " WHERE ",
+                $age,
+                " < $1 ORDER BY ",
+                $age,
+                " LIMIT $2 {FOR UPDATE SKIP LOCKED})"
+            )
+        };
+    }
+    let mut more = false;
+    for (sql, before) in [
+        (oldest!("idempotency_keys", "app_id, id", "created_at"), (tx.now - IDEMPOTENCY_WINDOW).0),
+        (oldest!("captures", "delivery_id", "created_at"), (tx.now - CAPTURES_KEPT).0),
+        (oldest!("mail_counts", "app_id, domain, day, shard", "day"), day(tx.now) - DAYS_KEPT),
+        (oldest!("alerts", "kind, subject", "since"), (tx.now - ALERTS_KEPT).0),
+    ] {
+        more |= tx.db.execute(sql, &args![before, STEP])? == STEP;
+    }
+    Ok(more)
 }

@@ -26,6 +26,7 @@ impl Run {
             plan: Plan {
                 route: route.parse().unwrap(),
                 priority: Priority::Normal,
+                silent: false,
                 start: START,
                 expires: at(3600),
             },

@@ -1,12 +1,15 @@
 //! The model's types as SQL arguments and results. Every column is an integer, text or bytes.
 
+use noroshi_core::alert::AlertKind;
 use noroshi_core::channel::{Channel, Priority, Queue};
 use noroshi_core::credential::{Hash, Scope};
 use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::device::Platform;
 use noroshi_core::id::{AppId, ConnectionId, DeliveryId, DeviceId, NodeId, NotificationId, UserKey};
 use noroshi_core::progress::{Inbox, Turn};
+use noroshi_core::push::Environment;
 use noroshi_core::route::Route;
+use noroshi_core::suppression::Ban;
 use noroshi_core::time::Moment;
 
 use crate::{Error, Result};
@@ -97,7 +100,7 @@ macro_rules! both_ways {
 }
 
 both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, Moment, NodeId, NotificationId, UserKey);
-both_ways!(named Channel, Platform, Priority, Reason, Scope, Status);
+both_ways!(named AlertKind, Ban, Channel, Environment, Platform, Priority, Reason, Scope, Status);
 
 argument!(i64: Integer, |it| it);
 argument!(bool, u32, usize, Inbox: Integer, |it| it as i64);
@@ -114,7 +117,7 @@ column!(u32, usize: i64, |stored| stored.try_into().map_err(Error::unreadable));
 column!(Queue: i64, |stored| Self::from_code(stored).ok_or_else(|| Error::unreadable("unknown queue")));
 column!(Route: String, |stored| stored.parse().map_err(Error::unreadable));
 column!(Inbox: i64, |stored| {
-    let states = [Self::Absent, Self::Waiting, Self::Unread, Self::Read];
+    let states = [Self::Absent, Self::Waiting, Self::Unread, Self::Read, Self::Listed];
     states.into_iter().find(|&state| state as i64 == stored).ok_or_else(|| Error::unreadable("unknown inbox state"))
 });
 column!(Vec<Turn>: String, |stored| {

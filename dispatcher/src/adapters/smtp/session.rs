@@ -1,7 +1,7 @@
 //! One SMTP connection. It sends each command itself, because what a failure means depends on the
 //! stage, and because lettre's own timeout covers only the connect.
 
-use lettre::Message;
+use lettre::address::Envelope;
 use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::DEFAULT_MECHANISMS;
 use lettre::transport::smtp::client::AsyncSmtpConnection;
@@ -63,8 +63,13 @@ impl Session {
     }
 
     /// Gives the server's words of acceptance.
-    pub(super) async fn send(&mut self, relay: &Relay, message: &Message) -> Result<String, Failure> {
-        let result = self.transact(relay, message).await;
+    pub(super) async fn send(
+        &mut self,
+        relay: &Relay,
+        envelope: &Envelope,
+        bytes: &[u8],
+    ) -> Result<String, Failure> {
+        let result = self.transact(relay, envelope, bytes).await;
         self.reusable = match &result {
             Ok(_) => true,
             // One unknown mailbox is no reason for a new connection.
@@ -80,8 +85,12 @@ impl Session {
         result.map(|reply| format!("{} {}", reply.code(), reply.message().collect::<Vec<_>>().join(" ")))
     }
 
-    async fn transact(&mut self, relay: &Relay, message: &Message) -> Result<Response, Failure> {
-        let (envelope, bytes) = (message.envelope(), message.formatted());
+    async fn transact(
+        &mut self,
+        relay: &Relay,
+        envelope: &Envelope,
+        bytes: &[u8],
+    ) -> Result<Response, Failure> {
         let mut parameters = Vec::new();
         if !envelope.to().iter().chain(envelope.from()).all(|address| address.user().is_ascii()) {
             if !self.connection.server_info().supports_feature(Extension::SmtpUtfEight) {
@@ -110,7 +119,7 @@ impl Session {
             .await?;
         }
         step(Stage::Data, deadline, self.connection.command(Data)).await?;
-        step(Stage::Message, Instant::now() + relay.data_timeout.duration(), self.connection.message(&bytes))
+        step(Stage::Message, Instant::now() + relay.data_timeout.duration(), self.connection.message(bytes))
             .await
     }
 }

@@ -13,11 +13,14 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
+use crate::mail::Dkim;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     url: Secret,
     pub(super) from: String,
+    pub(super) dkim: Option<Dkim>,
     username: Option<String>,
     password: Option<Secret>,
     tls: Option<Tls>,

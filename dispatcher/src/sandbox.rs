@@ -1,0 +1,42 @@
+//! What a message would have been, for a server that calls no provider.
+
+use std::sync::Arc;
+
+use noroshi_core::attempt::Next;
+use noroshi_core::channel::Outlet;
+use noroshi_core::delivery::{Entry, Happening, Reason};
+use noroshi_core::input::Checked;
+use noroshi_core::message::Message;
+use noroshi_core::sms::Sms;
+use noroshi_store::{Call, CallResult};
+use serde_json::json;
+
+use crate::adapters::{USUAL_SEGMENTS, apns, fcm, web_push};
+use crate::mail::{Mail, Sender};
+use crate::provider::Provider;
+
+pub(crate) fn capture(mut call: Call, chain: &[Arc<Provider>]) -> CallResult {
+    let message = &call.message;
+    let capture = match call.ticket.queue.stream.outlet {
+        Outlet::Ios => apns::payload(message),
+        Outlet::Android => fcm::payload(message),
+        Outlet::Web => web_push::payload(message),
+        Outlet::Sms => {
+            let Sms { text, unicode, segments } = Sms::new(message.content(), USUAL_SEGMENTS);
+            Some(json!({"text": text, "encoding": if unicode { "UCS-2" } else { "GSM-7" }, "segments": segments}).to_string())
+        }
+        Outlet::Email => mail(message, chain.first().and_then(|provider| provider.adapter.sender())).ok(),
+        Outlet::Desktop => None,
+    };
+    let next = capture.as_ref().map_or(Next::Stop(Reason::Rejected), |_| Next::Captured);
+    call.calls.extend(capture.as_ref().map(|_| Entry::new(call.claimed_at, Happening::Captured)));
+    CallResult { call, next, outcome: None, capture }
+}
+
+fn mail(message: &Message, sender: Option<&Sender>) -> Checked<String> {
+    let stand_in = Sender::new("Noroshi <sandbox@noroshi.invalid>")?;
+    let Mail { from, to, reply_to, subject, text, html, headers } =
+        Mail::new(message, sender.unwrap_or(&stand_in))?;
+    let (from, to, reply_to) = (from.to_string(), to.to_string(), reply_to.map(|to| to.to_string()));
+    Ok(json!({"from": from, "to": to, "reply_to": reply_to, "subject": subject, "text": text, "html": html, "headers": headers}).to_string())
+}

@@ -1,0 +1,123 @@
+//! Recording how provider calls went.
+
+use std::collections::BTreeMap;
+
+use noroshi_core::attempt::{Class, Extent, Next, Outcome};
+use noroshi_core::channel::Outlet;
+use noroshi_core::delivery::Status;
+use noroshi_core::mail_rates::MailCounts;
+use noroshi_core::to_json;
+
+use crate::commit::{Job, Rank, Tx};
+use crate::sql::args;
+use crate::suppressions::{self, NewBan};
+use crate::{Call, Result, Store, captures, mail_counts};
+
+/// A call whose `calls` include those just made, and what follows from them.
+pub struct CallResult {
+    pub call: Call,
+    pub next: Next,
+    /// The last provider's answer.
+    pub outcome: Option<Outcome>,
+    /// The message as JSON, for [`Next::Captured`].
+    pub capture: Option<String>,
+}
+
+impl CallResult {
+    pub fn without_call(call: Call, next: Next) -> Self {
+        Self { call, next, outcome: None, capture: None }
+    }
+
+    fn provider(&self) -> Option<&str> {
+        self.call.calls.iter().rev().find_map(|entry| entry.provider.as_deref())
+    }
+}
+
+impl Store {
+    /// Waits out a database outage, since forgetting a result would repeat the call.
+    pub async fn settle(&self, result: CallResult) -> Result<()> {
+        self.commit(result).await
+    }
+}
+
+impl Job for CallResult {
+    type Output = ();
+    const RANK: Rank = Rank::Results;
+    const BATCH: usize = 1024;
+    /// Each holds a provider's permit, so there are never this many.
+    const LIMIT: usize = 1 << 20;
+    const PERSISTS: bool = true;
+
+    fn run(tx: &mut Tx, results: &[Self]) -> Result<Vec<()>> {
+        // Recipients before deliveries, the order in which every other transition locks them.
+        wake_routes(tx, results)?;
+        update_deliveries(tx, results)?;
+
+        let answered =
+            || results.iter().filter_map(|it| Some((it, it.call.ticket.queue, it.outcome.as_ref()?)));
+        let bans = answered().filter_map(|(it, queue, outcome)| {
+            Some(NewBan {
+                app: queue.app,
+                address: &it.call.message.to.address,
+                reason: outcome.ban?,
+                provider: it.provider(),
+                detail: Some(&outcome.detail),
+            })
+        });
+        suppressions::add(tx, bans)?;
+        let mails = answered().filter(|(_, queue, _)| queue.stream.outlet == Outlet::Email);
+        mail_counts::add(
+            tx,
+            mails.map(|(it, queue, outcome)| (queue.app, &*it.call.message.to.address, counted(outcome))),
+        )?;
+        captures::add(tx, results.iter().filter_map(|it| Some((&it.call, it.capture.as_deref()?))))?;
+        Ok(vec![(); results.len()])
+    }
+}
+
+fn wake_routes(tx: &mut Tx, results: &[CallResult]) -> Result<()> {
+    let (mut watched, now) = (BTreeMap::<_, bool>::new(), tx.now);
+    for CallResult { call, next, .. } in
+        results.iter().filter(|it| it.call.watched && !matches!(it.next, Next::Again(_)))
+    {
+        *watched.entry((call.message.notification, call.user)).or_default() |=
+            matches!(next, Next::Sent | Next::Captured);
+    }
+    tx.db.execute_each(
+        "UPDATE recipients AS r SET sent_at = coalesce(r.sent_at, v.sent), due_at = CASE WHEN r.due_at IS NOT NULL THEN v.now END
+         {FROM v(notification, who, sent, now)} WHERE r.notification_id = v.notification AND r.user_key = v.who",
+        watched.into_iter().map(|((id, user), sent)| args![id, user, sent.then_some(now), now]),
+    )
+}
+
+/// A receipt or an ack may have come first. Its status stands, and the call joins the timeline.
+fn update_deliveries(tx: &mut Tx, results: &[CallResult]) -> Result<()> {
+    let (timelines, now): (Vec<_>, _) = (results.iter().map(|it| to_json(&it.call.calls)).collect(), tx.now);
+    tx.db.execute_each(
+        "UPDATE deliveries AS d SET calls = v.timeline, provider = v.provider, caller = NULL,
+           status = CASE WHEN d.status = 'queued' THEN v.status ELSE d.status END,
+           reason = CASE WHEN d.status = 'queued' THEN v.reason ELSE d.reason END,
+           due_at = CASE WHEN d.status = 'queued' THEN v.due END,
+           updated_at = CASE WHEN d.status = 'queued' THEN v.now ELSE d.updated_at END
+         {FROM v(delivery, number, status, reason, due, timeline, provider, now)} WHERE d.id = v.delivery AND d.attempt = v.number",
+        results.iter().zip(&timelines).map(|(it @ CallResult { call, next, .. }, timeline)| {
+            let (status, reason, due) = match *next {
+                Next::Sent => (Status::Sent, None, None),
+                Next::Captured => (Status::Captured, None, None),
+                Next::Again(at) => (Status::Queued, None, Some(at.min(call.message.expires))),
+                Next::Stop(reason) => (reason.status(), Some(reason), None),
+            };
+            args![call.ticket.delivery, call.ticket.attempt, status, reason, due, timeline, it.provider(), now]
+        }),
+    )
+}
+
+/// A provider's own trouble says nothing about the recipient's domain.
+fn counted(outcome: &Outcome) -> MailCounts {
+    MailCounts {
+        messages: outcome.class.is_final().into(),
+        bounced: matches!(outcome.class, Class::DeadAddress | Class::BadMessage).into(),
+        complained: 0,
+        deferred: (!outcome.class.is_final() && outcome.extent != Extent::Provider).into(),
+    }
+}
