@@ -51,8 +51,8 @@ pub async fn run(Options { count, hold, shape, target }: Options) -> Result<Repo
     fleet.connect(target.patience).await?;
     let connect_seconds = started.elapsed().as_secs_f64();
     let idle = settled_memory().await;
-    publish(&fleet, shape, Schedule::OnePerUser, target.patience).await?;
-    fleet.ledger.drain(target.patience).await;
+    publish(&fleet.audience, shape, Schedule::InTurn(count), target.patience).await?;
+    fleet.audience.ledger.drain(target.patience).await;
     let readings = before.zip(idle).zip(settled_memory().await);
     let memory =
         readings.map(|((before, idle), after_a_message_each)| Memory { before, idle, after_a_message_each });
@@ -61,7 +61,7 @@ pub async fn run(Options { count, hold, shape, target }: Options) -> Result<Repo
         connect_seconds,
         memory,
         reconnects: fleet.reconnects(),
-        ledger: fleet.ledger.tally(),
+        ledger: fleet.audience.ledger.tally(),
     };
     fleet.disband().await?;
     Ok(report)

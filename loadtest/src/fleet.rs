@@ -18,15 +18,14 @@ use tokio::task::JoinSet;
 
 use crate::Target;
 use crate::http::Api;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, number_in};
+use crate::publishers::Audience;
 
 const SET_UP_CONNECTIONS: usize = 64;
 const FIRST_DIALS_AT_ONCE: usize = 256;
 
 pub(crate) struct Fleet {
-    pub(crate) api: Api,
-    pub(crate) users: Arc<[String]>,
-    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) audience: Audience,
     tokens: Vec<String>,
     shared: Arc<Shared>,
     devices: JoinSet<()>,
@@ -48,12 +47,10 @@ struct NewDevice {
 }
 
 impl Fleet {
-    /// Creates the users, under names that no other run has.
     pub(crate) async fn enrol(target: &Target, count: usize) -> Result<Self> {
         let trust = Trust::new(target.ca_file.as_deref())?;
         let api = Api::new(target, &trust)?;
-        let run = fastrand::u32(..);
-        let users: Arc<[String]> = (0..count).map(|user| format!("load-{run:08x}-{user}")).collect();
+        let users = user_names(count);
         let devices = for_each(&api, &users, async |api, user| {
             api.expect::<IgnoredAny>(Method::PUT, &format!("/v1/users/{user}"), "{}".into()).await?;
             api.expect::<NewDevice>(
@@ -81,9 +78,7 @@ impl Fleet {
         };
         let tokens = devices.into_iter().map(|device| device.token).collect();
         Ok(Self {
-            api,
-            users,
-            ledger: Arc::default(),
+            audience: Audience { api, users, ledger: Arc::default(), channel: None },
             tokens,
             shared: Arc::new(shared),
             devices: JoinSet::new(),
@@ -94,12 +89,17 @@ impl Fleet {
     pub(crate) async fn connect(&mut self, patience: Duration) -> Result<()> {
         for (user, token) in self.tokens.drain(..).enumerate() {
             self.devices.spawn(
-                Device { fleet: self.shared.clone(), ledger: self.ledger.clone(), user, online: false }
-                    .run(token),
+                Device {
+                    fleet: self.shared.clone(),
+                    ledger: self.audience.ledger.clone(),
+                    user,
+                    online: false,
+                }
+                .run(token),
             );
         }
         let (mut most, mut since) = (0, Instant::now());
-        while most < self.users.len() {
+        while most < self.audience.users.len() {
             tokio::time::sleep(Duration::from_millis(5)).await;
             let online = self.shared.online.load(Ordering::Relaxed);
             if online > most {
@@ -107,7 +107,7 @@ impl Fleet {
             } else if since.elapsed() > patience {
                 bail!(
                     "only {most} of {} devices connected; the last error was {:?}",
-                    self.users.len(),
+                    self.audience.users.len(),
                     self.shared.last_error.lock()
                 );
             }
@@ -122,15 +122,18 @@ impl Fleet {
     /// Disconnects, and deletes the users.
     pub(crate) async fn disband(mut self) -> Result<()> {
         self.devices.shutdown().await;
-        let delete = async |api: &mut Api, user: &str| {
-            api.call(Method::DELETE, &format!("/v1/users/{user}"), Default::default()).await
-        };
-        for_each(&self.api, &self.users, delete).await.map(drop)
+        self.audience.delete_users().await
     }
 }
 
+/// Names that no other run has.
+pub(crate) fn user_names(count: usize) -> Arc<[String]> {
+    let run = fastrand::u32(..);
+    (0..count).map(|user| format!("load-{run:08x}-{user}")).collect()
+}
+
 /// Gives the results in the order of the users.
-async fn for_each<T>(
+pub(crate) async fn for_each<T>(
     api: &Api,
     users: &[String],
     work: impl AsyncFn(&mut Api, &str) -> Result<T>,
@@ -184,9 +187,8 @@ impl Device {
             {
                 match frame? {
                     ServerFrame::Notification(notification) => {
-                        let number =
-                            notification.body.split(' ').next().and_then(|number| number.parse().ok());
-                        self.ledger.delivered(number, &notification.id, self.user, Instant::now());
+                        let number = number_in(notification.body.as_bytes());
+                        self.ledger.delivered(number, Some(&notification.id), self.user, Instant::now());
                         ids.push(notification.id);
                     }
                     ServerFrame::Synced(_) if !std::mem::replace(&mut self.online, true) => {

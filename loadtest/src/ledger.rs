@@ -9,6 +9,9 @@ use hdrhistogram::Histogram;
 use parking_lot::Mutex;
 use serde::Serialize;
 
+/// Begins each body, in letters that no encoding on the way changes.
+pub(crate) const MARK: &str = "number";
+
 #[derive(Default)]
 pub(crate) struct Ledger(Mutex<Book>);
 
@@ -71,7 +74,8 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn delivered(&self, number: Option<usize>, id: &str, user: usize, now: Instant) {
+    /// A provider may not be told the id.
+    pub(crate) fn delivered(&self, number: Option<usize>, id: Option<&str>, user: usize, now: Instant) {
         let book = &mut *self.0.lock();
         let Some(message) =
             number.and_then(|number| book.messages.get_mut(number)).filter(|message| message.user == user)
@@ -80,6 +84,7 @@ impl Ledger {
             return;
         };
         let known_as = message.accepted_as.as_ref().or(message.delivered.as_ref().map(|(id, _)| id));
+        let id = id.or(known_as.map(|known| &**known)).unwrap_or_default();
         if known_as.is_some_and(|known| **known != *id) {
             book.duplicated += 1;
         } else if message.delivered.is_some() {
@@ -138,6 +143,11 @@ impl Ledger {
     }
 }
 
+pub(crate) fn number_in(message: &[u8]) -> Option<usize> {
+    let (_, rest) = str::from_utf8(message).ok()?.split_once(MARK)?;
+    rest.split('x').next()?.parse().ok()
+}
+
 impl Tally {
     pub fn is_clean(&self) -> bool {
         self.accepted > 0 && self.lost + self.duplicated + self.misdelivered == 0
@@ -163,15 +173,15 @@ mod tests {
     fn each_kind_of_fault_is_caught() {
         let (ledger, now) = (Ledger::default(), Instant::now());
         let [overtaken, lost, doubled, astray, _refused] = [0, 1, 2, 3, 4].map(|user| ledger.open(user, now));
-        ledger.delivered(Some(overtaken), "a", 0, now);
+        ledger.delivered(Some(overtaken), Some("a"), 0, now);
         ledger.accepted(overtaken, "a");
-        ledger.delivered(Some(overtaken), "a", 0, now);
+        ledger.delivered(Some(overtaken), Some("a"), 0, now);
         assert!(ledger.tally().is_clean());
 
         ledger.accepted(lost, "b");
-        ledger.delivered(Some(doubled), "c1", 2, now);
+        ledger.delivered(Some(doubled), Some("c1"), 2, now);
         ledger.accepted(doubled, "c2");
-        ledger.delivered(Some(astray), "d", 0, now);
+        ledger.delivered(Some(astray), Some("d"), 0, now);
         let expected = Tally {
             published: 5,
             accepted: 3,

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use noroshi_loadtest::{connections, throughput};
+use noroshi_loadtest::{backlog, connections, providers, throughput};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,6 +28,10 @@ enum Scenario {
     Connections(connections::Options),
     /// Publish to connected users, as fast as the server allows or at a set rate
     Throughput(throughput::Options),
+    /// Pile up messages while a simulated provider is down, then time its recovery
+    Backlog(backlog::Options),
+    /// Run simulators of all the providers, and write settings that point a server at them
+    Providers(providers::Options),
 }
 
 #[tokio::main]
@@ -38,6 +42,10 @@ async fn main() -> ExitCode {
         Scenario::Connections(options) => {
             connections::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
         }
+        Scenario::Backlog(options) => {
+            backlog::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
+        }
+        Scenario::Providers(options) => providers::run(options).await.map(|()| ExitCode::SUCCESS),
         Scenario::Throughput(options) => {
             throughput::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
         }

@@ -26,8 +26,16 @@ pub(crate) fn cpu_time(roots: &[u32]) -> Option<Duration> {
 
 /// Of the first process, which is the server.
 pub(crate) fn resident_bytes(pids: &[u32]) -> Option<u64> {
+    memory(pids, "VmRSS:")
+}
+
+/// The most that the server has had resident.
+pub(crate) fn peak_bytes(pids: &[u32]) -> Option<u64> {
+    memory(pids, "VmHWM:")
+}
+
+fn memory(pids: &[u32], label: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", pids.first()?)).ok()?;
-    let kibibytes =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim().strip_suffix(" kB")?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(label))?.trim().strip_suffix(" kB")?;
     Some(kibibytes.parse::<u64>().ok()? * 1024)
 }

@@ -10,9 +10,8 @@ use hyper::{Method, StatusCode};
 use serde::Deserialize;
 use tokio::task::JoinSet;
 
-use crate::fleet::Fleet;
 use crate::http::Api;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, MARK};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
@@ -35,15 +34,33 @@ pub struct Shape {
 /// Who gets what, and when.
 #[derive(Clone, Copy)]
 pub(crate) enum Schedule {
-    OnePerUser,
+    /// This many, to one user after another.
+    InTurn(usize),
     /// To random users. Without a rate, each publisher sends as soon as it has its last reply.
-    Timed {
-        duration: Duration,
-        per_second: Option<u32>,
-    },
+    Timed { duration: Duration, per_second: Option<u32> },
+}
+
+/// Whom a run publishes to, and its account of that.
+#[derive(Clone)]
+pub(crate) struct Audience {
+    pub(crate) api: Api,
+    pub(crate) users: Arc<[String]>,
+    pub(crate) ledger: Arc<Ledger>,
+    /// In place of the default route.
+    pub(crate) channel: Option<&'static str>,
+}
+
+impl Audience {
+    pub(crate) async fn delete_users(&self) -> Result<()> {
+        let delete = async |api: &mut Api, user: &str| {
+            api.call(Method::DELETE, &format!("/v1/users/{user}"), Default::default()).await
+        };
+        crate::fleet::for_each(&self.api, &self.users, delete).await.map(drop)
+    }
 }
 
 struct Run {
+    route: String,
     shape: Shape,
     schedule: Schedule,
     patience: Duration,
@@ -61,13 +78,15 @@ struct Reply<'a> {
 }
 
 pub(crate) async fn publish(
-    fleet: &Fleet,
+    audience: &Audience,
     shape: Shape,
     schedule: Schedule,
     patience: Duration,
 ) -> Result<()> {
-    let (users, ledger) = (fleet.users.clone(), fleet.ledger.clone());
+    let (users, ledger) = (audience.users.clone(), audience.ledger.clone());
+    let route = audience.channel.map(|channel| format!(r#","channels":["{channel}"]"#)).unwrap_or_default();
     let run = Arc::new(Run {
+        route,
         shape,
         schedule,
         patience,
@@ -77,7 +96,7 @@ pub(crate) async fn publish(
         taken: AtomicUsize::new(0),
     });
     let publishers: JoinSet<_> =
-        (0..run.shape.publishers).map(|_| run.clone().publisher(fleet.api.clone())).collect();
+        (0..run.shape.publishers).map(|_| run.clone().publisher(audience.api.clone())).collect();
     publishers.join_all().await.into_iter().collect()
 }
 
@@ -106,9 +125,12 @@ impl Run {
     async fn next_request(&self) -> Option<(Vec<usize>, Instant)> {
         let batch = usize::from(self.shape.batch);
         let first = self.taken.fetch_add(batch, Ordering::Relaxed);
-        let Schedule::Timed { duration, per_second } = self.schedule else {
-            return (first < self.users.len())
-                .then(|| ((first..self.users.len().min(first + batch)).collect(), Instant::now()));
+        let (duration, per_second) = match self.schedule {
+            Schedule::Timed { duration, per_second } => (duration, per_second),
+            Schedule::InTurn(count) => {
+                let users = (first..count.min(first + batch)).map(|number| number % self.users.len());
+                return (first < count).then(|| (users.collect(), Instant::now()));
+            }
         };
         let mut due = per_second.map_or_else(Instant::now, |rate| {
             self.started + Duration::from_secs_f64(first as f64 / f64::from(rate))
@@ -125,11 +147,11 @@ impl Run {
     }
 
     fn notification(&self, user: usize, number: usize) -> String {
-        let (to, mut body) = (&self.users[user], format!("{number} "));
+        let (to, route, mut body) = (&self.users[user], &self.route, format!("{MARK}{number}x"));
         body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
         match self.shape.retry {
-            true => format!(r#"{{"to":"{to}","body":"{body}","idempotency_key":"{to}-{number}"}}"#),
-            false => format!(r#"{{"to":"{to}","body":"{body}"}}"#),
+            true => format!(r#"{{"to":"{to}","body":"{body}"{route},"idempotency_key":"{to}-{number}"}}"#),
+            false => format!(r#"{{"to":"{to}","body":"{body}"{route}}}"#),
         }
     }
 

@@ -50,18 +50,18 @@ pub async fn run(Options { users, duration, rate, shape, target }: Options) -> R
     fleet.connect(target.patience).await?;
     let cpu = || (process::cpu_time(&target.pids), process::cpu_time(&[std::process::id()]));
     let (before, started) = (cpu(), Instant::now());
-    publish(&fleet, shape, Schedule::Timed { duration, per_second: rate }, target.patience).await?;
-    let seconds = fleet.ledger.drain(target.patience).await.duration_since(started).as_secs_f64();
+    publish(&fleet.audience, shape, Schedule::Timed { duration, per_second: rate }, target.patience).await?;
+    let seconds = fleet.audience.ledger.drain(target.patience).await.duration_since(started).as_secs_f64();
     let after = cpu();
     check_acks_were_recorded(&mut fleet, target.patience).await?;
 
-    let ledger = fleet.ledger.tally();
+    let ledger = fleet.audience.ledger.tally();
     let spent =
         |before: Option<Duration>, after: Option<Duration>| Some(after?.checked_sub(before?)?.as_secs_f64());
     let report = Report {
         seconds,
         delivered_per_second: ledger.delivered as f64 / seconds,
-        latency_ms: fleet.ledger.latency(),
+        latency_ms: fleet.audience.ledger.latency(),
         server_cpu_us_per_message: spent(before.0, after.0).map(|cpu| cpu * 1e6 / ledger.delivered as f64),
         server_resident_bytes: process::resident_bytes(&target.pids),
         generator_load: spent(before.1, after.1).map(|cpu| cpu / seconds),
@@ -75,9 +75,10 @@ pub async fn run(Options { users, duration, rate, shape, target }: Options) -> R
 /// A rate means little if the server only wrote to sockets.
 async fn check_acks_were_recorded(fleet: &mut Fleet, patience: Duration) -> Result<()> {
     let started = Instant::now();
-    for id in fleet.ledger.sample(STATUSES_CHECKED) {
+    for id in fleet.audience.ledger.sample(STATUSES_CHECKED) {
         let path = format!("/v1/notifications/{id}");
         while !fleet
+            .audience
             .api
             .expect::<Value>(Method::GET, &path, String::new())
             .await

@@ -17,6 +17,7 @@ on_both_profiles!(
     a_revoked_device_is_told_and_cannot_return,
     a_slow_reader_is_dropped_and_catches_up_while_others_go_on,
     clients_are_told_when_the_server_stops,
+    a_restarted_gateway_resets_its_old_quic_connections,
 );
 
 type Socket = WebSocketStream<TcpStream>;
@@ -157,4 +158,15 @@ async fn clients_are_told_when_the_server_stops(setup: Setup) {
     for mut desktop in desktops {
         assert_eq!(desktop.next().await.unwrap_err().close(), Some(Close::Restarting));
     }
+}
+
+async fn a_restarted_gateway_resets_its_old_quic_connections(setup: Setup) {
+    // Without the reset, the client would wait for two of these.
+    let mut world = setup.with("gateway.heartbeat = '4m'").start().await;
+    let mut device = world.device("alice").await;
+    device.credentials.gateways.truncate(1);
+    let mut desktop = device.quic().await;
+    world.crash("gateway").await;
+    let sent = desktop.link.send(&ClientFrame::Ack(Ack { ids: vec!["x".repeat(100)], idle: false })).await;
+    assert!(sent.and(desktop.next().await).unwrap_err().to_string().contains("reset"));
 }

@@ -4,7 +4,7 @@ use mail_parser::MessageParser;
 use noroshi_loadtest::simulators::Fault;
 use serde_json::{Value, json};
 
-use crate::support::{Certificates, Setup, World, delivery, until};
+use crate::support::{Certificates, QUICK_RETRIES, Setup, World, delivery, events, until};
 
 on_both_profiles!(
     a_mail_survives_an_independent_parser_and_a_lost_reply,
@@ -20,14 +20,8 @@ on_both_profiles!(
     a_provider_serves_only_its_own_apps,
 );
 
-const QUICK_RETRIES: &str = "retry = { first_delay = '100ms', max_delay = '200ms', attempts = 4 }";
-
 fn mail_to(address: &str) -> Value {
     json!({"to": {"email": address}, "body": "x"})
-}
-
-fn events(delivery: &Value) -> Vec<&str> {
-    delivery["timeline"].as_array().unwrap().iter().map(|entry| entry["event"].as_str().unwrap()).collect()
 }
 
 pub(crate) fn crowd(count: usize) -> Value {

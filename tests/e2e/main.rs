@@ -23,6 +23,7 @@ macro_rules! on_both_profiles {
 }
 
 mod access;
+mod alerts;
 mod client;
 mod commands;
 mod connections;
@@ -31,6 +32,13 @@ mod desktop;
 mod directory;
 mod email;
 mod fallback;
+mod mail_services;
+mod operations;
 mod publishing;
+mod push;
+mod push_tokens;
+mod receipts;
+mod recovery;
 mod redis_faults;
+mod sms;
 mod support;

@@ -167,7 +167,11 @@ async fn the_openapi_document_describes_what_is_served(setup: Setup) {
                 Reply::to(world.api.anonymous(&method.to_uppercase(), &path.replace(['{', '}'], ""))).await;
             let open = operation["security"] == json!([{}]);
             assert!(
-                if open { ![404, 405].contains(&reply.status) } else { reply.status == 401 },
+                if open {
+                    reply.status != 405 && reply.body["detail"] != "this node serves no such path"
+                } else {
+                    reply.status == 401
+                },
                 "{method} {path}: {reply:?}"
             );
         }

@@ -65,7 +65,8 @@ async fn converse(
         .map(|(user, password)| BASE64_STANDARD.encode(format!("\0{user}\0{password}")));
     let (mut signed_in, mut taken, mut recipient) = (expected_login.is_none(), 0, None);
     let mut line = String::new();
-    while options.per_connection != Some(taken) {
+    let mut hanging_up = false;
+    while options.per_connection != Some(taken) && !hanging_up {
         line.clear();
         stream.read_line(&mut line).await?;
         let reply = match line.get(..4).unwrap_or("QUIT").to_ascii_uppercase().as_str() {
@@ -88,7 +89,11 @@ async fn converse(
             "RCPT" => {
                 let address = line.split(['<', '>']).nth(1).unwrap_or_default();
                 match script.fault_for(address) {
+                    Some(Fault::Refuse(code, text)) if text.is_empty() => {
+                        format!("{code} {}.3.0 simulated", code / 100)
+                    }
                     Some(Fault::Refuse(code, text)) => format!("{code} {text}"),
+                    Some(Fault::Throttle(_)) => "451 4.7.0 rate limit exceeded".into(),
                     _ if recipient.is_some() => "452 4.5.3 one recipient at a time".into(),
                     fault => {
                         recipient = Some((address.to_owned(), fault));
@@ -100,6 +105,7 @@ async fn converse(
                 None => "503 5.5.1 no recipient".into(),
                 Some((to, fault)) => {
                     taken += 1;
+                    hanging_up = fault == Some(Fault::HangUp);
                     take_message(&mut stream, script, to, fault).await?.into()
                 }
             },
@@ -137,7 +143,7 @@ async fn take_message(
     if body.len() > MAX_MESSAGE {
         return Ok("552 5.3.4 too big");
     }
-    script.take(Received { to, body }).await;
+    script.take(Received { to, body, headers: Default::default() }).await;
     if fault == Some(Fault::Swallow) {
         tokio::io::copy(stream, &mut tokio::io::sink()).await?;
     }

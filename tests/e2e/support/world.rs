@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use noroshi_desktop::Trust;
-use noroshi_loadtest::simulators::{Script, smtp};
+use noroshi_loadtest::simulators::{Script, Simulators, smtp};
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -23,6 +23,8 @@ pub(crate) enum Profile {
 pub(crate) struct Setup {
     pub(crate) cluster: Option<Cluster>,
     pub(crate) relay: smtp::Options,
+    pub(crate) simulators: Simulators,
+    pub(super) providers: String,
     settings: String,
     relay_settings: Option<String>,
     https: Option<PathBuf>,
@@ -68,6 +70,8 @@ impl Setup {
         Self {
             cluster,
             relay: smtp::Options::default(),
+            simulators: super::providers::simulators().await,
+            providers: String::new(),
             settings: String::new(),
             relay_settings: Some(String::new()),
             https: None,
@@ -129,15 +133,23 @@ impl Setup {
             format!("[[providers]]\nname = 'relay'\nkind = 'smtp'\nurl = '{url}'\nfrom = 'Example <notify@example.com>'\n{more}")
         });
         tokio::spawn(smtp::serve(listener, self.relay.clone(), mail.clone()));
-        std::fs::write(self.dir().join("noroshi.toml"), self.settings.clone() + &relay.unwrap_or_default())
-            .unwrap();
+        let (api_port, mut settings) = (free_port(), self.settings.clone());
+        if !self.providers.is_empty() {
+            // Receipts must come to the node that has the API.
+            settings += &format!("public_url = 'http://127.0.0.1:{api_port}'\n{}", self.providers);
+            self.simulators.send_receipts_to(&format!("http://127.0.0.1:{api_port}"));
+        }
+        std::fs::write(self.config_file(), settings + &relay.unwrap_or_default()).unwrap();
 
         let layout: &[_] = if self.cluster.is_some() {
             &["api", "dispatcher", "gateway", "gateway"]
         } else {
             &["api,dispatcher,gateway"]
         };
-        let nodes: Vec<_> = layout.iter().map(|roles| self.node(roles)).collect();
+        let nodes: Vec<_> = layout
+            .iter()
+            .map(|roles| self.node(roles, if roles.contains("api") { api_port } else { free_port() }))
+            .collect();
         let trust = Trust::new(self.https.as_deref()).unwrap();
         let mut world =
             World { api: Api::new(nodes[0].url.clone(), &trust), nodes, mail, trust, setup: self };
@@ -146,11 +158,14 @@ impl Setup {
         world
     }
 
-    fn node(&self, roles: &'static str) -> Node {
-        let port = free_port();
+    pub(crate) fn config_file(&self) -> PathBuf {
+        self.dir().join("noroshi.toml")
+    }
+
+    fn node(&self, roles: &'static str, port: u16) -> Node {
         let mut command =
             self.noroshi(&["serve", "--roles", roles, "--listen", &format!("127.0.0.1:{port}")]);
-        command.arg("--config").arg(self.dir().join("noroshi.toml"));
+        command.arg("--config").arg(self.config_file());
         let url = format!("{}://127.0.0.1:{port}", if self.https.is_some() { "https" } else { "http" });
         Node {
             process: Process::start(command, self.dir().join(format!("{roles}-{port}.log"))),
@@ -194,7 +209,7 @@ impl World {
     /// Another node with this role in a cluster, and the same one when embedded.
     pub(crate) async fn another(&mut self, role: &'static str) -> Api {
         if self.setup.cluster.is_some() {
-            self.nodes.push(self.setup.node(role));
+            self.nodes.push(self.setup.node(role, free_port()));
             self.ready().await;
         }
         Api { url: self.nodes[self.nodes.len() - 1].url.clone(), ..self.api.clone() }
