@@ -16,7 +16,7 @@ pub fn classify(code: u64, detail: &str) -> Option<Outcome> {
         20429 | 21611 | 30001 => outcome(Class::Wait).after(Span::seconds(1)),
         30003 | 30008 => outcome(Class::Retry).only(Extent::Recipient),
         21610 => Outcome::banned(Ban::Stop, detail),
-        21211 | 21614 | 21635 | 30006 => Outcome::banned(Ban::Bounce, detail),
+        21211 | 21614 | 30006 => Outcome::banned(Ban::Bounce, detail),
         20003 | 20404 | 21212 | 21606 | 21609 | 21659 | 21660 | 30002 => outcome(Class::BadCredentials),
         // These hold for some countries or numbers only.
         21408 | 21608 | 30032 | 30034 => outcome(Class::BadCredentials).only(Extent::Recipient),

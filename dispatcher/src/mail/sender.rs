@@ -66,6 +66,32 @@ impl Sender {
 
     pub(crate) fn sign(&self, mail: Vec<u8>) -> mail_auth::Result<Vec<u8>> {
         let Some(signer) = &self.signer else { return Ok(mail) };
-        Ok([signer.sign(&mail)?.to_header().into_bytes(), mail].concat())
+        // Some verifiers, dkimpy for one, fail a signature that has a fold just before its last semicolon.
+        let header = signer.sign(&mail)?.to_header().replace("\r\n\t;\r\n", ";\r\n");
+        Ok([header.into_bytes(), mail].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::signature::Ed25519KeyPair;
+    use base64::Engine;
+
+    use super::*;
+
+    #[test]
+    fn the_signature_ends_without_a_fold_wherever_its_lines_break() {
+        let der = base64::prelude::BASE64_STANDARD
+            .encode(Ed25519KeyPair::generate().unwrap().to_pkcs8v1().unwrap());
+        let key = Secret::from(format!("-----BEGIN PRIVATE KEY-----\n{der}\n-----END PRIVATE KEY-----"));
+        for length in 1..80 {
+            let dkim = Dkim { selector: "s".repeat(length), key: key.clone(), domain: None };
+            let sender = Sender::new("a@example.com").unwrap().signing_with(Some(&dkim)).unwrap();
+            assert!(
+                String::from_utf8(sender.sign(b"From: a\r\n\r\n".into()).unwrap())
+                    .unwrap()
+                    .contains("=;\r\nFrom: a")
+            );
+        }
     }
 }
