@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dashmap::DashMap;
@@ -44,7 +44,7 @@ scoped! {
 
 async fn calling_app(parts: &Parts, api: &Api, needed: Scope) -> Reply<AppId> {
     let refuse = |detail| Problem::unauthorized("Basic realm=\"noroshi\"", detail);
-    let pair = credentials(parts, "basic")
+    let pair = credentials(&parts.headers, "basic")
         .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
     let (key, secret) = pair
         .as_deref()
@@ -74,16 +74,16 @@ impl FromRequestParts<Api> for Me {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
-        let refuse = |detail| Problem::unauthorized("Bearer realm=\"noroshi\"", detail);
-        let token = credentials(parts, "bearer")
+        let refuse = Problem::not_signed_in;
+        let token = credentials(&parts.headers, "bearer")
             .ok_or_else(|| refuse("send the device's token as a Bearer token"))?;
         let found = api.store.bearer(&token.to_owned().into()).await?;
         found.map(|(bearer, _)| Self(bearer)).ok_or_else(|| refuse("the token is not valid"))
     }
 }
 
-fn credentials<'a>(parts: &'a Parts, scheme: &str) -> Option<&'a str> {
-    let (given, credentials) = parts.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+pub(crate) fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
 }
 

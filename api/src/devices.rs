@@ -45,12 +45,13 @@ pub(crate) async fn register_device(
             Ok((StatusCode::CREATED, Json(RegisteredDevice { id, token, login_link })))
         }
         Registration::UnknownUser => Err(users::missing()),
-        Registration::TooManyDevices => Err(Problem::new(
-            StatusCode::CONFLICT,
-            "too_many_devices",
-            format!("a user may have {MAX_DEVICES} devices; revoke one first"),
-        )),
+        Registration::TooManyDevices => Err(too_many()),
     }
+}
+
+pub(crate) fn too_many() -> Problem {
+    let detail = format!("a user may have {MAX_DEVICES} devices; revoke one first");
+    Problem::new(StatusCode::CONFLICT, "too_many_devices", detail)
 }
 
 /// List a user's devices

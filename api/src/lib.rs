@@ -5,7 +5,9 @@ mod auth;
 mod captured;
 mod dead_letters;
 mod devices;
+mod email_login;
 mod health;
+mod inbox_links;
 mod keys;
 mod listener;
 mod login;
@@ -66,10 +68,14 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(devices::revoke_device))
         .routes(routes!(keys::create_key, keys::list_keys))
         .routes(routes!(keys::revoke_key))
+        .routes(routes!(me::get_me, me::sign_out))
         .routes(routes!(me::list_inbox))
+        .routes(routes!(me::read_all))
+        .routes(routes!(inbox_links::link_for_me))
+        .routes(routes!(inbox_links::link_for_user))
         .routes(routes!(me::report))
         .routes(routes!(me::put_push))
-        .routes(routes!(app::get_app))
+        .routes(routes!(app::get_app, app::patch_app))
         .routes(routes!(dead_letters::list_dead_letters))
         .routes(routes!(dead_letters::replay_dead_letters))
         .routes(routes!(dead_letters::replay_dead_letter))
@@ -82,6 +88,8 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(mail_domains::list_mail_domains))
         .routes(routes!(captured::list_captured))
         .routes(routes!(receipts::take_receipts))
+        .routes(routes!(email_login::request_code))
+        .routes(routes!(email_login::verify_code))
         .routes(routes!(login::log_in));
     let (router, document) = routes.split_for_parts();
     router.merge(login::link_page()).merge(openapi::router(document)).with_state(Arc::new(Context {

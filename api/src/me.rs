@@ -1,10 +1,11 @@
-//! What a device can do over HTTP: read its user's inbox, and report on it.
+//! What a device can do over HTTP: read its user's inbox, report on it, and sign out.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use noroshi_core::content::Content;
-use noroshi_core::id::NotificationId;
+use noroshi_core::device::Platform;
+use noroshi_core::id::{DeviceId, NotificationId};
 use noroshi_core::input::Invalid;
 use noroshi_core::push::PushSettings;
 use noroshi_core::report::Report;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::auth::Me;
+use crate::login::WayIn;
 use crate::page::{Page, Paging};
 use crate::request::JsonBody;
 use crate::{Api, Problem, Reply, app};
@@ -44,6 +46,77 @@ pub(crate) struct DeviceReport {
     #[schema(value_type = Option<String>)]
     event: Option<EventKind>,
     action: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct ThisDevice {
+    app: String,
+    user: String,
+    user_name: Option<String>,
+    device: DeviceId,
+    platform: Platform,
+    /// For a browser, its endpoint.
+    push_token: Option<String>,
+    /// The `applicationServerKey` that browsers subscribe with, if Web Push is set up.
+    web_push_key: Option<String>,
+    /// Base URLs of the gateways that are running.
+    gateways: Vec<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReadAll {
+    /// The newest id that the person has seen. Later ones stay unread.
+    through: Option<NotificationId>,
+}
+
+/// Get the calling device
+#[utoipa::path(
+    get, path = "/v1/me", tag = "me", security(("device_token" = [])),
+    responses((status = 200, description = "The device", body = ThisDevice)),
+)]
+pub(crate) async fn get_me(State(api): State<Api>, Me(me): Me) -> Reply<Json<ThisDevice>> {
+    let identity =
+        api.store.identity(me).await?.ok_or_else(|| Problem::not_signed_in("the token is not valid"))?;
+    let app = app::name_of(&api, me.app).await?;
+    Ok(Json(ThisDevice {
+        user: identity.user,
+        user_name: identity.user_name,
+        device: me.device,
+        platform: me.platform,
+        push_token: identity.push_token,
+        web_push_key: app::web_push(&api, &app).map(|account| account.public_key.clone()),
+        gateways: WayIn::find(&api).await?.gateways,
+        app,
+    }))
+}
+
+/// Sign out
+///
+/// Revokes the calling device, and the browsers that its inbox links signed in.
+#[utoipa::path(
+    delete, path = "/v1/me", tag = "me", security(("device_token" = [])),
+    responses((status = 204, description = "Revoked")),
+)]
+pub(crate) async fn sign_out(State(api): State<Api>, Me(me): Me) -> Reply<StatusCode> {
+    api.store.sign_out(me).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Mark all read
+///
+/// The same as an `opened` event for each unread notification, up to 100,000 of them.
+#[utoipa::path(
+    post, path = "/v1/me/inbox/read", tag = "me", request_body = ReadAll, security(("device_token" = [])),
+    responses((status = 204, description = "Recorded")),
+)]
+pub(crate) async fn read_all(
+    State(api): State<Api>,
+    Me(me): Me,
+    JsonBody(ReadAll { through }): JsonBody<ReadAll>,
+) -> Reply<StatusCode> {
+    api.store.read_all(me, through.unwrap_or(NotificationId(i64::MAX))).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// List the inbox, newest first

@@ -1,5 +1,7 @@
 //! Errors as RFC 9457 problem documents. Every failure gets its status and code here.
 
+use std::num::NonZeroU32;
+
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use noroshi_core::input::Invalid;
@@ -21,9 +23,11 @@ pub(crate) struct Problem {
     /// The field at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
-    /// A header that goes with the status.
     #[serde(skip)]
-    hint: Option<&'static str>,
+    challenge: Option<&'static str>,
+    /// In seconds.
+    #[serde(skip)]
+    retry_after: Option<NonZeroU32>,
 }
 
 impl Problem {
@@ -36,7 +40,8 @@ impl Problem {
             code,
             detail: detail.into(),
             field: None,
-            hint: None,
+            challenge: None,
+            retry_after: None,
         }
     }
 
@@ -50,20 +55,25 @@ impl Problem {
     }
 
     pub(crate) fn unauthorized(challenge: &'static str, detail: &str) -> Self {
-        Self { hint: Some(challenge), ..Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail) }
+        Self { challenge: Some(challenge), ..Self::new(StatusCode::UNAUTHORIZED, "unauthorized", detail) }
     }
 
-    fn try_later(
+    /// For a device's token or one of the codes that lead to one.
+    pub(crate) fn not_signed_in(detail: &str) -> Self {
+        Self::unauthorized("Bearer realm=\"noroshi\"", detail)
+    }
+
+    pub(crate) fn try_later(
         status: StatusCode,
         code: &'static str,
         detail: impl Into<String>,
-        seconds: &'static str,
+        seconds: u32,
     ) -> Self {
-        Self { hint: Some(seconds), ..Self::new(status, code, detail) }
+        Self { retry_after: NonZeroU32::new(seconds.max(1)), ..Self::new(status, code, detail) }
     }
 
     pub(crate) fn unavailable(detail: &str) -> Self {
-        Self::try_later(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail, "1")
+        Self::try_later(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail, 1)
     }
 }
 
@@ -92,7 +102,7 @@ impl From<Refusal> for Problem {
             }
             Refusal::BacklogFull(outlet) => {
                 let detail = format!("too many of this app's {outlet} messages are waiting for a provider");
-                Self::try_later(StatusCode::TOO_MANY_REQUESTS, "backlog_full", detail, "10")
+                Self::try_later(StatusCode::TOO_MANY_REQUESTS, "backlog_full", detail, 10)
             }
         }
     }
@@ -103,10 +113,10 @@ impl From<noroshi_store::Error> for Problem {
         use noroshi_store::Error::*;
         match error {
             ShareFull => {
-                Self::try_later(StatusCode::TOO_MANY_REQUESTS, "too_many_requests", error.to_string(), "1")
+                Self::try_later(StatusCode::TOO_MANY_REQUESTS, "too_many_requests", error.to_string(), 1)
             }
             Overloaded => {
-                Self::try_later(StatusCode::SERVICE_UNAVAILABLE, "overloaded", error.to_string(), "1")
+                Self::try_later(StatusCode::SERVICE_UNAVAILABLE, "overloaded", error.to_string(), 1)
             }
             Unavailable(_) | Conflict(_) => {
                 Self::unavailable("the database is unavailable; a write may or may not have been stored")
@@ -125,13 +135,11 @@ impl IntoResponse for Problem {
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], noroshi_core::to_json(&self))
                 .into_response();
-        if let Some(hint) = self.hint {
-            let name = if status == StatusCode::UNAUTHORIZED {
-                header::WWW_AUTHENTICATE
-            } else {
-                header::RETRY_AFTER
-            };
-            response.headers_mut().insert(name, HeaderValue::from_static(hint));
+        if let Some(challenge) = self.challenge {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+        }
+        if let Some(seconds) = self.retry_after {
+            response.headers_mut().insert(header::RETRY_AFTER, seconds.get().into());
         }
         response
     }

@@ -38,6 +38,9 @@ pub struct Content {
     pub priority: Priority,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collapse_key: Option<String>,
+    /// Only its recipients get to see what it says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
 }
 
 /// A button.

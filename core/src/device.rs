@@ -12,6 +12,10 @@ use crate::time::{Moment, Span};
 pub const MAX_DEVICES: usize = 100;
 /// Long enough to send the link to someone who reads it the next day.
 pub const LOGIN_LINK_LIFE: Span = Span::days(1);
+/// An inbox link is opened as soon as it is made.
+pub const INBOX_LINK_LIFE: Span = Span::minutes(5);
+/// How many browsers one device's inbox links keep signed in, and how many such links may lie unused.
+pub const MAX_CHILDREN: usize = 10;
 
 named_enum! {
     pub enum Platform {
@@ -80,6 +84,9 @@ pub struct Device {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
     pub installation: Option<String>,
+    /// The device whose inbox link signed this browser in. They are revoked together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<DeviceId>,
     pub connected: bool,
     /// When it last connected or disconnected.
     pub last_seen_at: Option<Moment>,

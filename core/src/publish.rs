@@ -59,6 +59,9 @@ pub struct Publish {
     pub email: Option<EmailExtras>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub push: Option<PushExtras>,
+    /// Keeps the content out of the API, and erases it once every delivery is final.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensitive: Option<bool>,
     /// The same as the `Idempotency-Key` header, for the items of a batch.
     #[serde(skip_serializing)]
     pub idempotency_key: Option<String>,
@@ -74,6 +77,7 @@ pub struct Draft {
     pub extras: Option<String>,
     pub category: Option<String>,
     pub collapse_key: Option<String>,
+    pub sensitive: bool,
     pub plan: Plan,
     pub created_at: Moment,
     pub idempotency: Option<Idempotency>,
@@ -137,6 +141,7 @@ impl Publish {
             category: self.category,
             priority,
             collapse_key: self.collapse_key,
+            sensitive: self.sensitive.unwrap_or_default(),
         };
         let silent = self.push.as_ref().is_some_and(|push| push.silent);
         let (sealed, extras) = (content.seal()?, Extras { email: self.email, push: self.push }.seal()?);
@@ -149,6 +154,7 @@ impl Publish {
             extras,
             category: content.category,
             collapse_key: content.collapse_key,
+            sensitive: content.sensitive,
             plan: Plan { route, priority, silent, start, expires: start + ttl },
             created_at: now,
             idempotency,

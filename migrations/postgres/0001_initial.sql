@@ -18,7 +18,11 @@ CREATE TABLE nodes (
 CREATE TABLE apps (
     id         BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name       TEXT NOT NULL UNIQUE,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+
+    email_login     BIGINT NOT NULL DEFAULT 0,
+    login_minute    BIGINT NOT NULL DEFAULT 0,
+    login_addresses BIGINT NOT NULL DEFAULT 0 -- those that asked for their first code in that minute
 );
 
 CREATE TABLE app_keys (
@@ -46,6 +50,7 @@ CREATE TABLE users (
     UNIQUE (app_id, id)
 );
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
+CREATE INDEX users_by_email ON users (app_id, lower(email COLLATE "C")) WHERE email IS NOT NULL;
 
 -- Keyed by the app's own user id, so that it outlives the user's row.
 CREATE TABLE opt_outs (
@@ -67,6 +72,7 @@ CREATE TABLE devices (
     environment       TEXT,
     browser_keys      TEXT,
     installation      TEXT,
+    parent_id         BIGINT, -- for a browser from an inbox link: the device that asked, or 0 for the app
     token_hash        BYTEA NOT NULL,
     login_code_hash   BYTEA,
     linked_token_hash BYTEA, -- the token that the login code was traded for
@@ -75,8 +81,23 @@ CREATE TABLE devices (
     created_at        BIGINT NOT NULL
 );
 CREATE INDEX devices_by_user ON devices (user_key);
+CREATE INDEX unused_inbox_links ON devices (registered_at) WHERE parent_id IS NOT NULL AND login_code_hash IS NOT NULL;
 CREATE INDEX phones_by_user ON devices (user_key) WHERE push_token IS NOT NULL;
 CREATE UNIQUE INDEX push_token_owner ON devices (app_id, push_token) WHERE push_token IS NOT NULL;
+
+CREATE TABLE email_logins (
+    app_id       BIGINT NOT NULL,
+    address_hash BYTEA NOT NULL, -- strangers' addresses are counted too, and need not be kept
+    user_key     BIGINT, -- whom the code was mailed to
+    code_hash    BYTEA NOT NULL,
+    issued_at    BIGINT NOT NULL,
+    tries_left   BIGINT NOT NULL,
+    since        BIGINT NOT NULL, -- the start of the day that the next two count
+    codes        BIGINT NOT NULL,
+    misses       BIGINT NOT NULL,
+    PRIMARY KEY (app_id, address_hash)
+);
+CREATE INDEX email_logins_by_age ON email_logins (issued_at);
 
 CREATE TABLE connections (
     id        BIGINT PRIMARY KEY,
@@ -98,6 +119,8 @@ CREATE TABLE notifications (
     canceled_at BIGINT,
     priority    TEXT NOT NULL,
     silent      BIGINT NOT NULL,
+    sensitive   BIGINT NOT NULL,
+    erase_at    BIGINT, -- when to see whether sensitive content can go; NULL once it has
     route       TEXT NOT NULL,
     category    TEXT,
     bare_email  TEXT,
@@ -105,6 +128,7 @@ CREATE TABLE notifications (
     content     TEXT NOT NULL,
     extras      TEXT
 );
+CREATE INDEX notifications_to_erase ON notifications (erase_at) WHERE erase_at IS NOT NULL;
 
 -- One person's progress along a notification's route, and its place in their inbox.
 CREATE TABLE recipients (

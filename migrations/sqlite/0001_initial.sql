@@ -16,7 +16,11 @@ CREATE TABLE nodes (
 CREATE TABLE apps (
     id         INTEGER PRIMARY KEY AUTOINCREMENT,
     name       TEXT NOT NULL UNIQUE,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+
+    email_login     INTEGER NOT NULL DEFAULT 0,
+    login_minute    INTEGER NOT NULL DEFAULT 0,
+    login_addresses INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE TABLE app_keys (
@@ -44,6 +48,7 @@ CREATE TABLE users (
     UNIQUE (app_id, id)
 ) STRICT;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
+CREATE INDEX users_by_email ON users (app_id, lower(email)) WHERE email IS NOT NULL;
 
 CREATE TABLE opt_outs (
     app_id     INTEGER NOT NULL,
@@ -64,6 +69,7 @@ CREATE TABLE devices (
     environment       TEXT,
     browser_keys      TEXT,
     installation      TEXT,
+    parent_id         INTEGER,
     token_hash        BLOB NOT NULL,
     login_code_hash   BLOB,
     linked_token_hash BLOB,
@@ -72,8 +78,23 @@ CREATE TABLE devices (
     created_at        INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX devices_by_user ON devices (user_key);
+CREATE INDEX unused_inbox_links ON devices (registered_at) WHERE parent_id IS NOT NULL AND login_code_hash IS NOT NULL;
 CREATE INDEX phones_by_user ON devices (user_key) WHERE push_token IS NOT NULL;
 CREATE UNIQUE INDEX push_token_owner ON devices (app_id, push_token) WHERE push_token IS NOT NULL;
+
+CREATE TABLE email_logins (
+    app_id       INTEGER NOT NULL,
+    address_hash BLOB NOT NULL,
+    user_key     INTEGER,
+    code_hash    BLOB NOT NULL,
+    issued_at    INTEGER NOT NULL,
+    tries_left   INTEGER NOT NULL,
+    since        INTEGER NOT NULL,
+    codes        INTEGER NOT NULL,
+    misses       INTEGER NOT NULL,
+    PRIMARY KEY (app_id, address_hash)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX email_logins_by_age ON email_logins (issued_at);
 
 CREATE TABLE connections (
     id        INTEGER PRIMARY KEY,
@@ -95,6 +116,8 @@ CREATE TABLE notifications (
     canceled_at INTEGER,
     priority    TEXT NOT NULL,
     silent      INTEGER NOT NULL,
+    sensitive   INTEGER NOT NULL,
+    erase_at    INTEGER,
     route       TEXT NOT NULL,
     category    TEXT,
     bare_email  TEXT,
@@ -102,6 +125,7 @@ CREATE TABLE notifications (
     content     TEXT NOT NULL,
     extras      TEXT
 ) STRICT;
+CREATE INDEX notifications_to_erase ON notifications (erase_at) WHERE erase_at IS NOT NULL;
 
 CREATE TABLE recipients (
     notification_id INTEGER NOT NULL,

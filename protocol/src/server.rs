@@ -62,6 +62,9 @@ pub struct Notification {
     pub priority: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub collapse_key: Option<String>,
+    /// The server erases it once it is delivered, and a client should not write it to disk.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sensitive: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use noroshi_core::channel::{Lane, Outlet, Queue};
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::progress::{Progress, Prospects, Reach, Situation};
 use noroshi_core::publish::{Audience, Draft, Idempotency, MAX_RECIPIENTS};
+use noroshi_core::sensitive;
 
 use crate::cancel::{self, Replacement};
 use crate::commit::{Job, Rank, Share, Tx};
@@ -34,6 +35,12 @@ impl Store {
         let can_wait = drafts.iter().any(|draft| draft.plan.priority.lane() != Lane::Urgent);
         self.commit(Accept { share: Share { can_wait, app }, weight, drafts, key }).await
     }
+}
+
+/// Accepts one draft as part of another transition.
+pub(crate) fn within(tx: &mut Tx, app: AppId, draft: Draft) -> Result<Result<NotificationId, Refusal>> {
+    let job = Accept { share: Share { can_wait: false, app }, weight: 1, drafts: vec![draft], key: None };
+    Ok(Accept::run(tx, &[job])?.remove(0).and_then(|mut answers| answers.remove(0)))
 }
 
 struct Accept {
@@ -166,14 +173,15 @@ fn admit<'a>(
 fn insert_notifications(tx: &mut Tx, admitted: &[Admitted]) -> Result<()> {
     let routes: Vec<_> = admitted.iter().map(|it| it.draft.plan.route.to_string()).collect();
     tx.db.execute_each(
-        "INSERT INTO notifications {VALUES id, app_id, created_at, start_at, expires_at, priority, silent, route, category, bare_email, bare_phone, content, extras}",
+        "INSERT INTO notifications {VALUES id, app_id, created_at, start_at, expires_at, priority, silent, route, category, bare_email, bare_phone, content, extras, sensitive, erase_at}",
         admitted.iter().zip(&routes).map(|(&Admitted { id, app, draft, .. }, route)| {
             let (email, phone) = match &draft.audience {
                 Audience::Bare(address) => (address.email.as_ref(), address.phone.as_ref()),
                 Audience::Users(_) => (None, None),
             };
             let Draft { plan, created_at, category, content, extras, .. } = draft;
-            args![id, app, *created_at, plan.start, plan.expires, plan.priority, plan.silent, route, category.as_ref(), email, phone, content, extras.as_ref()]
+            let erase_at = draft.sensitive.then(|| sensitive::next_look(plan.start, *created_at));
+            args![id, app, *created_at, plan.start, plan.expires, plan.priority, plan.silent, route, category.as_ref(), email, phone, content, extras.as_ref(), draft.sensitive, erase_at]
         }),
     )
 }

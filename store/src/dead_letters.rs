@@ -101,12 +101,13 @@ fn list(
     Ok(all)
 }
 
-/// The claim checks consent and expiry as for any other attempt.
+/// The claim checks consent and expiry as for any other attempt. Sensitive content is gone, or about to be.
 fn replay(tx: &mut Tx, app: AppId, ids: &[DeliveryId]) -> Result<usize> {
     let now = tx.now;
     let found: Vec<(DeliveryId, String)> = tx.db.query_each(
         "SELECT id, calls, coalesce(receipts, '[]') FROM {v(delivery, app),} deliveries
-         WHERE id = v.delivery AND queue / 1000 + 0 = v.app AND status = 'failed' {FOR UPDATE OF deliveries}",
+         WHERE id = v.delivery AND queue / 1000 + 0 = v.app AND status = 'failed'
+           AND (SELECT sensitive FROM notifications n WHERE n.id = deliveries.notification_id) = 0 {FOR UPDATE OF deliveries}",
         ids.iter().map(|&id| args![id, app]),
         |row| {
             let id = row.take()?;

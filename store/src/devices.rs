@@ -2,7 +2,9 @@
 
 use noroshi_core::channel::Lane;
 use noroshi_core::credential::Secret;
-use noroshi_core::device::{Bearer, Device, Enrolment, LOGIN_LINK_LIFE, MAX_DEVICES, Platform};
+use noroshi_core::device::{
+    Bearer, Device, Enrolment, INBOX_LINK_LIFE, LOGIN_LINK_LIFE, MAX_DEVICES, Platform,
+};
 use noroshi_core::id::{AppId, DeviceId, UserKey};
 use noroshi_core::outage::LEASE;
 use noroshi_core::parcel::Parcel;
@@ -10,8 +12,8 @@ use noroshi_core::push::PushAddress;
 use noroshi_core::time::Moment;
 
 use crate::commit::Tx;
-use crate::sql::args;
-use crate::{Result, Store, users};
+use crate::sql::{Row, args};
+use crate::{Result, Store, inbox_links, users};
 
 #[derive(Debug)]
 pub enum Registration {
@@ -25,6 +27,14 @@ pub struct Registered {
     pub id: DeviceId,
     pub token: Secret,
     pub login_code: Option<Secret>,
+}
+
+/// What a device may know of itself and its user.
+#[derive(Debug)]
+pub struct Identity {
+    pub user: String,
+    pub user_name: Option<String>,
+    pub push_token: Option<String>,
 }
 
 /// A token that its push service says is dead.
@@ -57,7 +67,7 @@ impl Store {
         let sql =
             "SELECT id, platform, name, push_token, environment, installation, last_seen_at, created_at,
                        EXISTS (SELECT 1 FROM connections c JOIN nodes n ON n.id = c.node
-                               WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4)
+                               WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4), nullif(parent_id, 0)
                    FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3";
         self.0
             .queries
@@ -74,6 +84,7 @@ impl Store {
                         last_seen_at: row.maybe()?,
                         created_at: row.take()?,
                         connected: row.take()?,
+                        parent: row.maybe()?,
                     })
                 });
                 devices.map(Some)
@@ -87,6 +98,19 @@ impl Store {
             users::key_of(tx.db, app, &user)?.map_or(Ok(false), |user| revoke(tx, user, device))
         })
         .await
+    }
+
+    pub async fn sign_out(&self, me: Bearer) -> Result<()> {
+        self.write(move |tx| revoke(tx, me.user, me.device).map(drop)).await
+    }
+
+    /// `None` if the device has been revoked.
+    pub async fn identity(&self, me: Bearer) -> Result<Option<Identity>> {
+        let sql = "SELECT u.id, u.name, d.push_token FROM devices d JOIN users u ON u.user_key = d.user_key WHERE d.id = $1";
+        let read = |row: &mut Row| {
+            Ok(Identity { user: row.take()?, user_name: row.maybe()?, push_token: row.maybe()? })
+        };
+        self.0.replays.run(move |db| db.first(sql, &args![me.device], read)).await
     }
 
     /// Gives the device a new push address or none. False if it has been revoked.
@@ -138,20 +162,22 @@ impl Store {
         let (Some(device), hash) = (code.device(), code.hash()) else { return Ok(None) };
         self.write(move |tx| {
             let token = Secret::for_device(device);
-            let user = tx.db.first(
+            let redeemed = tx.db.first(
                 "UPDATE devices SET login_code_hash = NULL, linked_token_hash = $3
-                 WHERE id = $1 AND login_code_hash = $2 AND registered_at > $4
-                 RETURNING (SELECT u.id FROM users u WHERE u.user_key = devices.user_key)",
-                &args![device, &hash, &token.hash(), tx.now - LOGIN_LINK_LIFE],
-                |row| row.maybe(),
+                 WHERE id = $1 AND login_code_hash = $2 AND registered_at > CASE WHEN parent_id IS NULL THEN $4 ELSE $5 END
+                 RETURNING (SELECT u.id FROM users u WHERE u.user_key = devices.user_key), user_key, parent_id",
+                &args![device, &hash, &token.hash(), tx.now - LOGIN_LINK_LIFE, tx.now - INBOX_LINK_LIFE],
+                |row| Ok((row.maybe()?, row.take()?, row.maybe()?)),
             )?;
-            Ok(user.flatten().map(|user| (user, device, token)))
+            let Some((Some(id), user, parent)) = redeemed else { return Ok(None) };
+            parent.map(|parent| inbox_links::trim(tx, user, parent, device)).transpose()?;
+            Ok(Some((id, device, token)))
         })
         .await
     }
 }
 
-fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &Enrolment) -> Result<Registration> {
+pub(crate) fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &Enrolment) -> Result<Registration> {
     let Enrolment { platform, push, installation, name } = device;
     // The same app again keeps its id, and with it the pushes that are on their way.
     let earlier = tx.db.first(
@@ -162,13 +188,7 @@ fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &Enrolment) -> Resul
     )?;
     let id = match earlier {
         Some(id) if push.is_some() => id,
-        None if tx
-            .db
-            .scalar::<usize>("SELECT count(*) FROM devices WHERE user_key = $1", &args![user])?
-            >= MAX_DEVICES =>
-        {
-            return Ok(Registration::TooManyDevices);
-        }
+        None if is_full(tx, user)? => return Ok(Registration::TooManyDevices),
         _ => {
             earlier.map(|id| revoke(tx, user, id)).transpose()?;
             DeviceId(tx.mint())
@@ -187,6 +207,11 @@ fn register(tx: &mut Tx, app: AppId, user: UserKey, device: &Enrolment) -> Resul
         set_push_address(tx, app, id, push.as_ref())?;
     }
     Ok(Registration::Done(Registered { id, token, login_code }))
+}
+
+pub(crate) fn is_full(tx: &mut Tx, user: UserKey) -> Result<bool> {
+    Ok(tx.db.scalar::<usize>("SELECT count(*) FROM devices WHERE user_key = $1", &args![user])?
+        >= MAX_DEVICES)
 }
 
 /// A token has one owner, so any other device that holds it loses it.
@@ -223,5 +248,9 @@ pub(crate) fn revoke(tx: &mut Tx, user: UserKey, device: DeviceId) -> Result<boo
         &args![user, device],
     )?;
     tx.outbox.parcels.push((Lane::Urgent, Parcel::revoke(user, device)));
+    let children = "SELECT id FROM devices WHERE user_key = $1 AND parent_id = $2";
+    for child in tx.db.query(children, &args![user, device], |row| row.take())? {
+        revoke(tx, user, child)?;
+    }
     Ok(true)
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use noroshi_core::content::{Content, notification_frame};
+use noroshi_core::device::Bearer;
 use noroshi_core::id::{NotificationId, UserKey};
 use noroshi_core::progress::Inbox;
+use noroshi_core::report::{Report, ReportKind};
 use noroshi_core::time::Moment;
 
 use crate::sql::{Db, Json, Row, args};
@@ -17,6 +19,8 @@ const PAGE: usize = 64;
 /// How many acknowledged but unread notifications a device that lacks them is sent.
 const UNREAD_REPLAYED: usize = 100;
 const UNREAD_LISTED: usize = 1000;
+/// Ends a "mark all read" that publishers keep feeding.
+const READ_ALL_STEPS: usize = 100;
 
 pub struct ReplayPage {
     /// Oldest first.
@@ -46,6 +50,30 @@ impl Store {
     ) -> Result<ReplayPage> {
         let now = self.now();
         self.0.replays.run(move |db| replay(db, user, after, held.as_deref(), now)).await
+    }
+
+    /// Reports as opened whatever is unread, up to and including `through`.
+    pub async fn read_all(&self, me: Bearer, through: NotificationId) -> Result<()> {
+        let sql = "SELECT notification_id FROM recipients WHERE user_key = $1 AND inbox = 1 AND notification_id <= $2
+                   UNION ALL
+                   SELECT notification_id FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox IN (2, 4) AND notification_id <= $2
+                   LIMIT $3";
+        for _ in 0..READ_ALL_STEPS {
+            let opened = move |row: &mut Row| {
+                Ok(Report { from: me, connection: None, notification: row.take()?, kind: ReportKind::Opened })
+            };
+            let reports = self
+                .0
+                .replays
+                .run(move |db| db.query(sql, &args![me.user, through, UNREAD_LISTED], opened))
+                .await?;
+            let more = reports.len() == UNREAD_LISTED;
+            self.report(reports).await?;
+            if !more {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Newest first.

@@ -6,6 +6,7 @@ use noroshi_core::content::Content;
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::progress::Plan;
 use noroshi_core::publish::BareAddress;
+use noroshi_core::sensitive;
 use noroshi_core::status::{Counts, Delivery, DeliveryRow, Record};
 use noroshi_core::time::Moment;
 
@@ -100,7 +101,7 @@ fn status(
             deliveries.extend(numbered(user, theirs).take(limit - deliveries.len()));
         }
     }
-    let content = serde_json::from_str(&content).map_err(Error::unreadable)?;
+    let content = sensitive::redacted(serde_json::from_str(&content).map_err(Error::unreadable)?);
     Ok(NotificationStatus { created_at, canceled_at, plan, content, bare, counts, deliveries })
 }
 

@@ -1,5 +1,6 @@
 //! Clearing up after dead nodes, and forgetting what has lapsed. Any dispatcher may do it.
 
+use noroshi_core::email_login;
 use noroshi_core::id::NodeId;
 use noroshi_core::mail_rates::{DAYS_KEPT, day};
 use noroshi_core::outage::LEASE;
@@ -10,7 +11,7 @@ use crate::alerts::ALERTS_KEPT;
 use crate::captures::CAPTURES_KEPT;
 use crate::commit::Tx;
 use crate::sql::args;
-use crate::{Result, Store};
+use crate::{Result, Store, erase, inbox_links};
 
 /// Rows per step, so that no other write waits long.
 const STEP: usize = 1000;
@@ -24,7 +25,13 @@ impl Store {
         let Some(healthy_since) = self.healthy_since().filter(|&since| self.now() - since >= LEASE) else {
             return Ok(false);
         };
-        self.write(move |tx| Ok(bury_dead_nodes(tx, healthy_since, grace)? | forget_what_lapsed(tx)?)).await
+        self.write(move |tx| {
+            Ok(bury_dead_nodes(tx, healthy_since, grace)?
+                | forget_what_lapsed(tx)?
+                | erase::what_is_final(tx, STEP)?
+                | inbox_links::drop_expired(tx, STEP)?)
+        })
+        .await
     }
 }
 
@@ -99,6 +106,7 @@ fn forget_what_lapsed(tx: &mut Tx) -> Result<bool> {
         (oldest!("captures", "delivery_id", "created_at"), (tx.now - CAPTURES_KEPT).0),
         (oldest!("mail_counts", "app_id, domain, day, shard", "day"), day(tx.now) - DAYS_KEPT),
         (oldest!("alerts", "kind, subject", "since"), (tx.now - ALERTS_KEPT).0),
+        (oldest!("email_logins", "app_id, address_hash", "issued_at"), (tx.now - email_login::DAY).0),
     ] {
         more |= tx.db.execute(sql, &args![before, STEP])? == STEP;
     }

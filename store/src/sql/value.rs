@@ -108,6 +108,7 @@ argument!(Queue: Integer, |it| it.code());
 argument!(&'a str: Text, |it| it);
 argument!(&'a String: Text, |it| it.as_str());
 argument!(&'a Hash: Bytes, |it| it.as_bytes());
+argument!(&'a Vec<u8>: Bytes, |it| it.as_slice());
 
 column!(i64: i64, Ok);
 column!(bool: bool, Ok);

@@ -4,9 +4,9 @@ use noroshi_desktop::{Dialer, Gateway, Link, LinkError, Preference, Trust, log_i
 use noroshi_protocol::{
     Ack, ClientFrame, Credentials, Event, EventKind, Hello, Notification, ServerFrame, Update,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{World, soon};
+use super::{Reply, World, soon};
 
 /// A registered desktop.
 pub(crate) struct Device {
@@ -32,6 +32,11 @@ impl World {
         device["login_link"].as_str().unwrap().into()
     }
 
+    /// Takes the reply to a sign-in.
+    pub(crate) fn device_with(&self, credentials: Value) -> Device {
+        Device { credentials: serde_json::from_value(credentials).unwrap(), trust: self.trust.clone() }
+    }
+
     /// Adds the user too. In a cluster, its gateways are in the order that they were started.
     pub(crate) async fn device(&self, user: &str) -> Device {
         self.api.add_user(user).await;
@@ -44,6 +49,11 @@ impl World {
 }
 
 impl Device {
+    /// A call with its token and no body.
+    pub(crate) async fn call(&self, world: &World, method: &str, path: &str) -> Reply {
+        Reply::to(world.api.anonymous(method, path).bearer_auth(&self.credentials.token)).await
+    }
+
     /// To the first gateway.
     pub(crate) async fn websocket(&self) -> Desktop {
         self.connect(Preference::WebSocket, &[]).await

@@ -55,13 +55,21 @@ impl Database {
     }
 
     pub(super) async fn execute(&self, sql: &str) {
+        self.connect().await.batch_execute(sql).await.unwrap();
+    }
+
+    pub(super) async fn number(&self, sql: &str) -> i64 {
+        self.connect().await.query_one(sql, &[]).await.unwrap().get(0)
+    }
+
+    async fn connect(&self) -> tokio_postgres::Client {
         let url = self.url(self.port);
         let (client, connection) = eventually("PostgreSQL", async || {
             tokio_postgres::connect(&url, tokio_postgres::NoTls).await.ok()
         })
         .await;
         tokio::spawn(connection);
-        client.batch_execute(sql).await.unwrap();
+        client
     }
 }
 

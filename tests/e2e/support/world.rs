@@ -114,11 +114,21 @@ impl Setup {
     pub(crate) async fn sql(&self, sqlite: &str, postgres: &str) {
         match &self.cluster {
             Some(cluster) => cluster.database.execute(postgres).await,
-            None => rusqlite::Connection::open(self.dir().join("data/noroshi.db"))
-                .unwrap()
-                .execute_batch(sqlite)
-                .unwrap(),
+            None => self.sqlite().execute_batch(sqlite).unwrap(),
         }
+    }
+
+    /// Takes a table, and any `WHERE` that both engines read.
+    pub(crate) async fn count(&self, rows: &str) -> i64 {
+        let sql = format!("SELECT count(*) FROM {rows}");
+        match &self.cluster {
+            Some(cluster) => cluster.database.number(&sql).await,
+            None => self.sqlite().query_row(&sql, [], |row| row.get(0)).unwrap(),
+        }
+    }
+
+    fn sqlite(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.dir().join("data/noroshi.db")).unwrap()
     }
 
     /// A cluster's nodes all start at once, on the empty database.
