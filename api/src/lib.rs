@@ -22,6 +22,7 @@ mod receipts;
 mod request;
 mod suppressions;
 mod users;
+mod web_inbox;
 
 use std::sync::Arc;
 
@@ -92,11 +93,11 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(email_login::verify_code))
         .routes(routes!(login::log_in));
     let (router, document) = routes.split_for_parts();
-    router.merge(login::link_page()).merge(openapi::router(document)).with_state(Arc::new(Context {
-        store,
-        keys: KeyCache::default(),
-        settings,
-    }))
+    router
+        .merge(login::link_page())
+        .merge(web_inbox::router())
+        .merge(openapi::router(document))
+        .with_state(Arc::new(Context { store, keys: KeyCache::default(), settings }))
 }
 
 /// Adds what every node answers, whatever its roles.

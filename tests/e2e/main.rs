@@ -36,4 +36,7 @@ mod publishing;
 mod redis_faults;
 mod sensitive;
 mod support;
+mod web_inbox;
 mod web_inbox_links;
+mod web_inbox_looks;
+mod web_inbox_push;

@@ -1,8 +1,10 @@
 //! Servers, clients and waiting, for all the scenarios.
 
 mod api;
+mod browser;
 mod certificates;
 mod device;
+mod front;
 mod process;
 mod proxy;
 mod services;
@@ -11,6 +13,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::api::{Api, Reply, delivery};
+pub(crate) use self::browser::{Browser, Tab};
 pub(crate) use self::certificates::Certificates;
 pub(crate) use self::device::Device;
 pub(crate) use self::process::{Process, free_port, program};
