@@ -1,9 +1,11 @@
 //! Servers, clients and waiting, for all the scenarios.
 
 mod api;
+mod browser;
 mod certificates;
 mod device;
 mod dns;
+mod front;
 mod process;
 mod providers;
 mod proxy;
@@ -13,6 +15,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::api::{Api, Reply, delivery};
+pub(crate) use self::browser::{Browser, Tab};
 pub(crate) use self::certificates::Certificates;
 pub(crate) use self::device::Device;
 pub(crate) use self::dns::serve_dns;
