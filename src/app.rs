@@ -1,8 +1,10 @@
 //! `noroshi app`: works on the database, whether or not a server is running.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use noroshi_core::credential::Scope;
+use noroshi_core::id::AppId;
 use noroshi_core::input;
+use noroshi_core::rate_limit::RateLimit;
 use noroshi_store::{NewKey, Store};
 
 use crate::config::Config;
@@ -24,6 +26,22 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Set or print an app's limits on API calls
+    Limit {
+        name: String,
+        /// Such as 100/s, 600/m or 5000/h
+        #[arg(long)]
+        rate: Option<RateLimit>,
+        /// How many calls may come at once [default: the rate's number]
+        #[arg(long, requires = "rate", value_parser = clap::value_parser!(u32).range(1..))]
+        burst: Option<u32>,
+        /// Remove the limit
+        #[arg(long, conflicts_with = "rate")]
+        none: bool,
+        /// For this key alone, beside any limit on the whole app
+        #[arg(long)]
+        key: Option<String>,
+    },
     /// Print the apps' names
     List,
 }
@@ -42,13 +60,38 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<()> {
             );
         }
         Command::Key { name, scope, json } => {
-            let app = store.apps().await?.into_iter().find(|(_, known)| *known == name);
-            let (app, _) = app.with_context(|| format!("there is no app named {name}"))?;
-            print(&store.create_key(app, scope, None).await?, json);
+            print(&store.create_key(find(&store, &name).await?, scope, None).await?, json)
+        }
+        Command::Limit { name, rate, burst, none, key } => {
+            let (app, limit) = (
+                find(&store, &name).await?,
+                rate.map(|rate| RateLimit { burst: burst.unwrap_or(rate.burst), ..rate }),
+            );
+            if none || limit.is_some() {
+                ensure!(
+                    store.set_rate_limit(app, key.unwrap_or_default(), limit).await?,
+                    "the app {name} has no such key"
+                );
+            }
+            let limits = store.rate_limits(app).await?;
+            if limits.is_empty() {
+                println!("{name} has no limit");
+            }
+            for (key, RateLimit { count, per, burst }) in limits {
+                println!(
+                    "{}: {count} calls in {per}, {burst} at once",
+                    if key.is_empty() { &name } else { &key }
+                );
+            }
         }
         Command::List => store.apps().await?.iter().for_each(|(_, name)| println!("{name}")),
     }
     Ok(())
+}
+
+async fn find(store: &Store, name: &str) -> Result<AppId> {
+    let app = store.apps().await?.into_iter().find(|(_, known)| known == name);
+    app.map(|(app, _)| app).with_context(|| format!("there is no app named {name}"))
 }
 
 fn print(NewKey { key, secret }: &NewKey, json: bool) {

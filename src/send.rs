@@ -10,9 +10,19 @@ use crate::remote::ServerFlags;
 #[derive(clap::Args)]
 pub(crate) struct Send {
     /// The text, or - to read it from standard input
-    body: String,
+    #[arg(required_unless_present = "template", conflicts_with = "template")]
+    body: Option<String>,
+    /// Send this template instead
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
+    /// A JSON object, for the template and for devices
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| serde_json::from_str::<Value>(json))]
+    data: Option<Value>,
+    /// Send to this topic's members
+    #[arg(long, conflicts_with_all = ["to", "email", "phone"])]
+    topic: Option<String>,
     /// A user id; repeat it for several
-    #[arg(long, value_name = "USER", required_unless_present_any = ["email", "phone"])]
+    #[arg(long, value_name = "USER", required_unless_present_any = ["email", "phone", "topic"])]
     to: Vec<String>,
     /// Send to this address, or with --to, create or update the user
     #[arg(long)]
@@ -40,14 +50,15 @@ pub(crate) struct Send {
 impl Send {
     pub(crate) async fn run(self, config: &Config) -> Result<()> {
         let server = self.server.connect(config)?;
-        let body = if self.body == "-" {
-            std::io::read_to_string(std::io::stdin()).context("standard input")?
+        let body = if self.body.as_deref() == Some("-") {
+            Some(std::io::read_to_string(std::io::stdin()).context("standard input")?)
         } else {
             self.body.clone()
         };
         let publish = json!({
             "to": self.recipients()?, "title": self.title, "body": body, "url": self.link,
             "priority": self.priority, "category": self.category, "channels": self.channels,
+            "template": self.template, "data": self.data,
         });
         let reply =
             server.send(server.request(reqwest::Method::POST, "/v1/notifications").json(&publish)).await?;
@@ -58,7 +69,7 @@ impl Send {
     fn recipients(&self) -> Result<Value> {
         let mut profile = json!({ "id": self.to.first(), "email": self.email, "phone": self.phone });
         if self.email.is_none() && self.phone.is_none() {
-            return Ok(json!(self.to));
+            return Ok(self.topic.as_ref().map_or(json!(self.to), |topic| json!({ "topic": topic })));
         }
         ensure!(self.to.len() <= 1, "--email and --phone go with one --to at most");
         // A null would clear the user's other address.

@@ -1,11 +1,13 @@
 //! Starts this process's roles, and stops them in order.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
 use noroshi_bus::Bus;
+use noroshi_core::link::Links;
 use noroshi_dispatcher::Dispatcher;
 use noroshi_gateway::Gateway;
 use noroshi_store::Store;
@@ -42,6 +44,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     let own_url = if https.is_some() { &public_url } else { &local_url };
     let welcome = welcome::prepare(&config, &store, own_url, &providers).await?;
 
+    let links = Arc::new(Links::new(&public_url, &store.link_secret().await?));
     let mut router = Router::new();
     if config.has(Role::Api) {
         tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
@@ -51,6 +54,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
                 public_url: public_url.clone(),
                 quic_pin,
                 accounts: providers.accounts(),
+                links: links.clone(),
             },
         ));
     }
@@ -82,6 +86,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
             outage_grace: config.outage_grace,
             sandbox: config.sandbox,
             mail: config.mail.clone(),
+            links,
         };
         dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, alerts, settings).await);
     }

@@ -3,8 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use noroshi_core::account::WebPushAccount;
+use noroshi_core::cap::Cap;
+use noroshi_core::category::{Category, WHOLE_APP};
 use noroshi_core::device::Platform;
 use noroshi_core::id::AppId;
+use noroshi_core::user::Change;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,12 +22,18 @@ pub(crate) struct App {
     web_push_key: Option<String>,
     /// Whether users may sign a desktop in with a code sent to their email address.
     email_login: bool,
+    /// On all of the app's notifications together.
+    cap: Option<Cap>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AppChanges {
     email_login: Option<bool>,
+    /// `null` clears it.
+    #[serde(default, deserialize_with = "noroshi_core::user::present")]
+    #[schema(value_type = Option<Cap>)]
+    cap: Change<Cap>,
 }
 
 /// Get the calling app
@@ -34,6 +43,7 @@ pub(crate) async fn get_app(State(api): State<Api>, CanRead(app): CanRead) -> Re
     Ok(Json(App {
         web_push_key: web_push(&api, &name).map(|account| account.public_key.clone()),
         email_login: api.store.app_with_email_login(name.clone()).await?.is_some(),
+        cap: api.store.category(app, WHOLE_APP.into()).await?.and_then(|it| it.cap),
         name,
     }))
 }
@@ -48,6 +58,11 @@ pub(crate) async fn patch_app(
     CanAdminister(app): CanAdminister,
     JsonBody(changes): JsonBody<AppChanges>,
 ) -> Reply<Json<App>> {
+    if let Some(cap) = changes.cap {
+        api.store
+            .put_category(app, WHOLE_APP.into(), Category { cap, ..Category::default() }.checked()?)
+            .await?;
+    }
     if let Some(on) = changes.email_login {
         api.store.set_email_login(app, on).await?;
     }

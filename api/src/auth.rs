@@ -30,7 +30,8 @@ macro_rules! scoped {
             type Rejection = Problem;
 
             async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
-                calling_app(parts, api, $scope).await.map(Self)
+                let grant = calling_key(parts, api, $scope).await?;
+                api.limiter.charge(&api.store, &grant, 1).await.map(|()| Self(grant.app))
             }
         }
     )+};
@@ -42,7 +43,18 @@ scoped! {
     CanAdminister: Scope::Admin,
 }
 
-async fn calling_app(parts: &Parts, api: &Api, needed: Scope) -> Reply<AppId> {
+/// A key that may publish, and has not been charged for this call yet.
+pub(crate) struct Uncharged(pub(crate) Arc<Grant>);
+
+impl FromRequestParts<Api> for Uncharged {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, api: &Api) -> Reply<Self> {
+        calling_key(parts, api, Scope::Publish).await.map(Self)
+    }
+}
+
+async fn calling_key(parts: &Parts, api: &Api, needed: Scope) -> Reply<Arc<Grant>> {
     let refuse = |detail| Problem::unauthorized("Basic realm=\"noroshi\"", detail);
     let pair = credentials(&parts.headers, "basic")
         .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
@@ -62,9 +74,10 @@ async fn calling_app(parts: &Parts, api: &Api, needed: Scope) -> Reply<AppId> {
         return forbidden("app keys are not accepted from other sites' pages".into());
     }
     if !grant.scope.allows(needed) {
+        api.limiter.charge(&api.store, &grant, 1).await?;
         return forbidden(format!("this needs a key with the {needed} scope; yours has {}", grant.scope));
     }
-    Ok(grant.app)
+    Ok(grant)
 }
 
 /// The device whose token came with the request.

@@ -3,7 +3,10 @@
 mod app;
 mod auth;
 mod captured;
+mod categories;
+mod client_sends;
 mod dead_letters;
+mod deliveries;
 mod devices;
 mod email_login;
 mod health;
@@ -16,11 +19,19 @@ mod me;
 mod notifications;
 mod openapi;
 mod page;
+mod pages;
+mod preferences;
 mod problem;
 mod publish;
+mod rate_limit;
 mod receipts;
 mod request;
+mod schedules;
+mod stats;
 mod suppressions;
+mod templates;
+mod topics;
+mod tracking;
 mod users;
 mod web_inbox;
 
@@ -29,6 +40,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::StatusCode;
 use noroshi_core::account::Account;
+use noroshi_core::link::Links;
 use noroshi_store::Store;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -44,11 +56,13 @@ pub struct Settings {
     /// What clients may trust QUIC's generated certificate by.
     pub quic_pin: String,
     pub accounts: Vec<Arc<Account>>,
+    pub links: Arc<Links>,
 }
 
 struct Context {
     store: Store,
     keys: KeyCache,
+    limiter: rate_limit::Limiter,
     settings: Settings,
 }
 
@@ -64,7 +78,25 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(notifications::list_notification_deliveries))
         .routes(routes!(users::list_users))
         .routes(routes!(users::put_user, users::get_user, users::patch_user, users::delete_user))
-        .routes(routes!(users::get_preferences, users::patch_preferences))
+        .routes(routes!(preferences::get_preferences, preferences::patch_preferences))
+        .routes(routes!(preferences::get_own_preferences, preferences::patch_own_preferences))
+        .routes(routes!(preferences::list_consent_history))
+        .routes(routes!(preferences::link_to_preferences))
+        .routes(routes!(categories::list_categories))
+        .routes(routes!(categories::put_category, categories::get_category, categories::delete_category))
+        .routes(routes!(templates::list_templates))
+        .routes(routes!(templates::put_template, templates::get_template, templates::delete_template))
+        .routes(routes!(templates::list_template_versions))
+        .routes(routes!(templates::preview_template))
+        .routes(routes!(topics::list_topics))
+        .routes(routes!(topics::list_members))
+        .routes(routes!(topics::add_member, topics::remove_member))
+        .routes(routes!(topics::list_users_topics))
+        .routes(routes!(schedules::list_schedules))
+        .routes(routes!(schedules::put_schedule, schedules::get_schedule, schedules::delete_schedule))
+        .routes(routes!(deliveries::search_deliveries))
+        .routes(routes!(stats::get_stats))
+        .routes(routes!(client_sends::send_from_device))
         .routes(routes!(devices::register_device, devices::list_devices))
         .routes(routes!(devices::revoke_device))
         .routes(routes!(keys::create_key, keys::list_keys))
@@ -94,10 +126,18 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(login::log_in));
     let (router, document) = routes.split_for_parts();
     router
+        .route_layer(axum::middleware::from_fn(rate_limit::add_headers))
+        .merge(pages::router())
+        .merge(tracking::router())
         .merge(login::link_page())
         .merge(web_inbox::router())
         .merge(openapi::router(document))
-        .with_state(Arc::new(Context { store, keys: KeyCache::default(), settings }))
+        .with_state(Arc::new(Context {
+            store,
+            keys: KeyCache::default(),
+            limiter: Default::default(),
+            settings,
+        }))
 }
 
 /// Adds what every node answers, whatever its roles.

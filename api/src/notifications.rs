@@ -5,11 +5,12 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use noroshi_core::channel::Channel;
 use noroshi_core::content::Content;
-use noroshi_core::id::NotificationId;
+use noroshi_core::id::{AppId, NotificationId};
+use noroshi_core::publish::Draft;
 use noroshi_core::route::Step;
 use noroshi_core::status::{Counts, Delivery};
 use noroshi_core::time::Moment;
-use noroshi_store::DeliveryCursor;
+use noroshi_store::{DeliveryCursor, NotificationStatus};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -20,12 +21,22 @@ use crate::{Api, Problem, Reply};
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Notification {
-    id: NotificationId,
+    /// `null` for a dry run.
+    id: Option<NotificationId>,
     #[serde(flatten)]
     content: Content,
     /// The bare address, if it was sent to one.
     #[serde(skip_serializing_if = "Option::is_none")]
     to: Option<Address>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    topic: Option<String>,
+    /// It has not reached all of the topic's members yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    expanding: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template_version: Option<u32>,
     channels: Vec<Channel>,
     fallback: Vec<Step>,
     created_at: Moment,
@@ -65,9 +76,26 @@ pub(crate) async fn get_notification(
 ) -> Reply<Json<Notification>> {
     let (id, paging) = (id_in(path)?, Paging::default());
     let status = api.store.status(app, id, paging.to_fetch()).await?.ok_or_else(missing)?;
-    let Page { items, next } = paging.page(status.deliveries);
+    Ok(Json(describe(Some(id), status, &paging)))
+}
+
+pub(crate) async fn rehearse(api: &Api, app: AppId, draft: Draft) -> Reply<Json<Notification>> {
+    let paging = Paging::default();
     Ok(Json(Notification {
+        next: None,
+        ..describe(None, api.store.dry_run(app, draft, paging.to_fetch()).await??, &paging)
+    }))
+}
+
+fn describe(id: Option<NotificationId>, status: NotificationStatus, paging: &Paging) -> Notification {
+    let (Page { items, next }, (template, template_version)) =
+        (paging.page(status.deliveries), status.template.unzip());
+    Notification {
         id,
+        topic: status.topic,
+        expanding: status.expanding,
+        template,
+        template_version,
         content: status.content,
         to: Some(Address { email: status.bare.email, phone: status.bare.phone })
             .filter(|to| to.email.is_some() || to.phone.is_some()),
@@ -80,7 +108,7 @@ pub(crate) async fn get_notification(
         counts: status.counts,
         deliveries: items,
         next,
-    }))
+    }
 }
 
 /// List a notification's deliveries

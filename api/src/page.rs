@@ -55,6 +55,17 @@ impl<S: Sync, F: DeserializeOwned> FromRequestParts<S> for Filtered<F> {
     }
 }
 
+/// The query of a call that is not paged.
+pub(crate) struct Parameters<T>(pub(crate) T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        parameters(parts, |_| true).map(Self)
+    }
+}
+
 fn parameters<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Reply<T> {
     let pairs = parts.uri.query().unwrap_or_default().split('&');
     let query =

@@ -9,8 +9,6 @@ use noroshi_store::Refusal;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-const UNKNOWN_USERS_NAMED: usize = 20;
-
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub(crate) struct Problem {
     r#type: &'static str,
@@ -72,6 +70,10 @@ impl Problem {
         Self { retry_after: NonZeroU32::new(seconds.max(1)), ..Self::new(status, code, detail) }
     }
 
+    pub(crate) fn rate_limited(detail: impl Into<String>, seconds: u32) -> Self {
+        Self::try_later(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail, seconds)
+    }
+
     pub(crate) fn unavailable(detail: &str) -> Self {
         Self::try_later(StatusCode::SERVICE_UNAVAILABLE, "unavailable", detail, 1)
     }
@@ -85,26 +87,17 @@ impl From<Invalid> for Problem {
 
 impl From<Refusal> for Problem {
     fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::UnknownUsers(ids) => {
-                let named = ids[..ids.len().min(UNKNOWN_USERS_NAMED)].join(", ");
-                let rest = ids
-                    .len()
-                    .checked_sub(UNKNOWN_USERS_NAMED + 1)
-                    .map(|more| format!(" and {} more", more + 1));
-                let detail = format!("unknown user: {named}{}", rest.unwrap_or_default());
-                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "unknown_user", detail).at("to")
+        let detail = refusal.to_string();
+        let (code, field) = match refusal {
+            Refusal::Invalid(fault) => return fault.into(),
+            Refusal::BacklogFull(_) => {
+                return Self::try_later(StatusCode::TOO_MANY_REQUESTS, "backlog_full", detail, 10);
             }
-            Refusal::KeyReused => {
-                let detail = "this idempotency key was used for a different request";
-                Self::new(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused", detail)
-                    .at("idempotency_key")
-            }
-            Refusal::BacklogFull(outlet) => {
-                let detail = format!("too many of this app's {outlet} messages are waiting for a provider");
-                Self::try_later(StatusCode::TOO_MANY_REQUESTS, "backlog_full", detail, 10)
-            }
-        }
+            Refusal::UnknownUsers(_) | Refusal::Nobody => ("unknown_user", "to"),
+            Refusal::UnknownTemplate(_) => ("unknown_template", "template"),
+            Refusal::KeyReused => ("idempotency_key_reused", "idempotency_key"),
+        };
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail).at(field)
     }
 }
 

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use noroshi_core::id::NotificationId;
 use noroshi_core::input::Invalid;
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::auth::CanPublish;
+use crate::auth::{CanPublish, Uncharged};
+use crate::notifications::{self, Notification};
 use crate::request::{MAX_BODY, parse, read_body};
 use crate::{Api, Problem, Reply};
 
@@ -23,7 +25,7 @@ const CHECKED_INLINE: usize = 64 * 1024;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Published {
-    id: NotificationId,
+    pub(crate) id: NotificationId,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -53,20 +55,27 @@ enum BatchItem {
 #[utoipa::path(
     post, path = "/v1/notifications", tag = "notifications", request_body = Publish,
     params(("Idempotency-Key" = Option<String>, Header, description = "Makes a retry safe for 24 hours")),
-    responses((status = 202, description = "Stored", body = Published)),
+    responses(
+        (status = 202, description = "Stored", body = Published),
+        (status = 200, description = "What a dry run would have done", body = Notification),
+    ),
 )]
 pub(crate) async fn publish(
     State(api): State<Api>,
     CanPublish(app): CanPublish,
     request: Request,
-) -> Reply<(StatusCode, Json<Published>)> {
+) -> Reply<Response> {
     let draft = check(&api, request, MAX_BODY, |body, key, now| {
         let mut publish: Publish = parse(body)?;
         publish.idempotency_key = key.or(publish.idempotency_key);
-        Ok(publish.into_draft(now)?)
+        Ok((publish.dry_run, publish.into_draft(now)?))
     });
-    let mut answers = api.store.accept(app, vec![draft.await?], None).await??;
-    Ok((StatusCode::ACCEPTED, Json(Published { id: answers.remove(0)? })))
+    let (dry_run, draft) = draft.await?;
+    if dry_run {
+        return Ok(Box::pin(notifications::rehearse(&api, app, draft)).await?.into_response());
+    }
+    let mut answers = api.store.accept(app, vec![draft], None).await??;
+    Ok((StatusCode::ACCEPTED, Json(Published { id: answers.remove(0)? })).into_response())
 }
 
 /// Publish up to 1,000 notifications
@@ -79,10 +88,14 @@ pub(crate) async fn publish(
 )]
 pub(crate) async fn publish_batch(
     State(api): State<Api>,
-    CanPublish(app): CanPublish,
+    Uncharged(grant): Uncharged,
     request: Request,
 ) -> Reply<(StatusCode, Json<BatchReply>)> {
-    let (checked, key) = check(&api, request, MAX_BATCH_BODY, check_batch).await?;
+    let checked = check(&api, request, MAX_BATCH_BODY, check_batch).await;
+    api.limiter
+        .charge(&api.store, &grant, checked.as_ref().map_or(1, |(items, _)| items.len().max(1) as u32))
+        .await?;
+    let (app, (checked, key)) = (grant.app, checked?);
     let mut drafts = Vec::with_capacity(checked.len());
     let faults: Vec<_> = checked.into_iter().map(|item| item.map(|draft| drafts.push(draft)).err()).collect();
     let mut answers = api.store.accept(app, drafts, key).await??.into_iter();
@@ -110,7 +123,11 @@ fn check_batch(
     }
     let key = key.map(|key| Idempotency::new(key, body)).transpose()?;
     let check_item = |(index, item): (usize, &RawValue)| {
-        let mut draft = parse::<Publish>(item.get().as_bytes())?.into_draft(now)?;
+        let publish: Publish = parse(item.get().as_bytes())?;
+        if publish.dry_run {
+            return Err(Invalid::new("dry_run", "cannot be part of a batch").into());
+        }
+        let mut draft = publish.into_draft(now)?;
         draft.idempotency = draft.idempotency.or_else(|| key.as_ref().map(|key| key.for_item(index)));
         Ok(draft)
     };

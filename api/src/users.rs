@@ -1,9 +1,9 @@
-//! Users and their preferences.
+//! Users.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use noroshi_core::consent::Preferences;
+
 use noroshi_core::input::Invalid;
 use noroshi_core::user::{Profile, User};
 
@@ -79,7 +79,7 @@ pub(crate) async fn patch_user(
     api.store.patch_user(app, id, profile).await?.map(Json).ok_or_else(missing)
 }
 
-/// Delete a user and their devices
+/// Delete a user and erase their personal data
 ///
 /// Their opt-outs are kept, and apply if the id is used again.
 #[utoipa::path(delete, path = "/v1/users/{id}", tag = "users", params(("id" = String, Path)), responses((status = 204, description = "Deleted")))]
@@ -89,33 +89,4 @@ pub(crate) async fn delete_user(
     Names([id]): Names<1>,
 ) -> Reply<StatusCode> {
     api.store.delete_user(app, id).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(missing)
-}
-
-/// Get a user's preferences
-#[utoipa::path(
-    get, path = "/v1/users/{id}/preferences", tag = "users", params(("id" = String, Path)),
-    responses((status = 200, description = "All preferences", body = Preferences)),
-)]
-pub(crate) async fn get_preferences(
-    State(api): State<Api>,
-    CanRead(app): CanRead,
-    Names([id]): Names<1>,
-) -> Reply<Json<Preferences>> {
-    api.store.preferences(app, id).await?.map(Json).ok_or_else(missing)
-}
-
-/// Turn channels on or off
-///
-/// This also stops messages that are already queued.
-#[utoipa::path(
-    patch, path = "/v1/users/{id}/preferences", tag = "users", params(("id" = String, Path)), request_body = Preferences,
-    responses((status = 200, description = "All preferences", body = Preferences)),
-)]
-pub(crate) async fn patch_preferences(
-    State(api): State<Api>,
-    CanAdminister(app): CanAdminister,
-    Names([id]): Names<1>,
-    JsonBody(patch): JsonBody<Preferences>,
-) -> Reply<Json<Preferences>> {
-    api.store.set_preferences(app, id, patch.into_switches()?).await?.map(Json).ok_or_else(missing)
 }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::category::MAX_CATEGORIES;
 use crate::channel::Channel;
+use crate::credential::Hash;
 use crate::input::{self, Checked, Invalid};
-
-const MAX_CATEGORIES: usize = 200;
+use crate::quiet::QuietHours;
+use crate::time::Moment;
+use crate::user::{Change, present};
 
 /// Which channels are on. Off at either level wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -16,6 +19,10 @@ const MAX_CATEGORIES: usize = 200;
 pub struct Preferences {
     pub channels: BTreeMap<Channel, bool>,
     pub categories: BTreeMap<String, CategoryPreferences>,
+    /// In the user's time zone. `null` clears them.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<QuietHours>)]
+    pub quiet_hours: Change<QuietHours>,
 }
 
 /// One category's channels, given under `channels` or directly.
@@ -41,11 +48,44 @@ pub struct Switch {
     pub on: bool,
 }
 
+named_enum! {
+    /// Who changed a switch.
+    pub enum Source {
+        /// A service, with its app key.
+        Api = "api",
+        Device = "device",
+        Page = "page",
+        Unsubscribe = "unsubscribe",
+    }
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct ConsentChange {
+    pub at: Moment,
+    pub channel: Channel,
+    /// `null` for the channel as a whole.
+    pub category: Option<String>,
+    pub on: bool,
+    pub source: Source,
+}
+
+/// What an opt-out that follows an address is filed under. It outlives the user, so it is a hash,
+/// and it holds a control character, which no user id can.
+pub fn address_key(address: &str) -> String {
+    format!("\u{1f}{}", &Hash::of(address.to_lowercase().as_bytes()).to_hex()[..32])
+}
+
 impl Preferences {
     /// The switches that a caller's patch sets.
     pub fn into_switches(self) -> Checked<Vec<Switch>> {
         if self.categories.len() > MAX_CATEGORIES {
             return Err(Invalid::new("categories", format!("has more than {MAX_CATEGORIES} entries")));
+        }
+        if self.quiet_hours.flatten().is_some_and(|hours| hours.start == hours.end) {
+            return Err(Invalid::new(
+                "quiet_hours",
+                "start and end at the same time; turn the channels off instead",
+            ));
         }
         let mut levels = vec![(String::new(), self.channels)];
         for (category, mut it) in self.categories {
@@ -67,10 +107,22 @@ impl Preferences {
         Ok(switches.collect())
     }
 
+    /// Bounds what one user, who may name any category, can have stored.
+    pub fn check_room_for(&self, switches: &[Switch]) -> Checked {
+        let added = switches.iter().filter(|it| !it.on && !it.category.is_empty()).map(|it| &it.category);
+        match self.categories.keys().chain(added).collect::<std::collections::BTreeSet<_>>().len() {
+            count if count > self.categories.len().max(5 * MAX_CATEGORIES) => Err(Invalid::new(
+                "categories",
+                format!("would have more than {} turned off", 5 * MAX_CATEGORIES),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// The whole picture, from the switches that are off.
     pub fn from_opt_outs(opt_outs: impl IntoIterator<Item = (String, Channel)>) -> Self {
         let channels = Channel::ALL.iter().map(|&channel| (channel, true)).collect();
-        let mut all = Self { channels, categories: BTreeMap::new() };
+        let mut all = Self { channels, ..Self::default() };
         for (category, channel) in opt_outs {
             let level = if category.is_empty() {
                 &mut all.channels

@@ -13,9 +13,9 @@ use crate::input::{self, Checked, Invalid};
 use crate::push::PushExtras;
 use crate::time::Moment;
 
-const MAX_TITLE: usize = 4 * 1024;
-const MAX_BODY: usize = 64 * 1024;
-const MAX_HTML: usize = 768 * 1024;
+pub(crate) const MAX_TITLE: usize = 4 * 1024;
+pub(crate) const MAX_BODY: usize = 64 * 1024;
+pub(crate) const MAX_HTML: usize = 768 * 1024;
 const MAX_ACTIONS: usize = 10;
 /// Leaves room in a frame for the id and the times.
 const MAX_ENCODED: usize = noroshi_protocol::MAX_SERVER_FRAME - 256;
@@ -25,6 +25,8 @@ const MAX_ENCODED: usize = noroshi_protocol::MAX_SERVER_FRAME - 256;
 pub struct Content {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// Empty where each recipient has a text of their own, and where it is withheld.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub body: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -41,6 +43,16 @@ pub struct Content {
     /// Only its recipients get to see what it says.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub sensitive: bool,
+    /// The user whose device sent it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<Sender>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Sender {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 /// A button.
@@ -61,6 +73,9 @@ pub struct Extras {
     pub email: Option<EmailExtras>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub push: Option<PushExtras>,
+    /// What a template sees as the user, for a bare address.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipient: Option<crate::user::Profile>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -75,9 +90,9 @@ pub struct EmailExtras {
 
 impl Content {
     /// Checks every field, puts it in its stored form, and gives the JSON to store.
-    pub(crate) fn seal(&mut self) -> Checked<String> {
+    pub(crate) fn seal(&mut self, templated: bool) -> Checked<String> {
         input::text("body", &self.body, MAX_BODY)?;
-        if self.body.trim().is_empty() {
+        if self.body.trim().is_empty() && !templated {
             return Err(Invalid::new("body", "is empty"));
         }
         input::text("title", self.title.as_deref().unwrap_or_default(), MAX_TITLE)?;
@@ -122,7 +137,16 @@ impl Extras {
             email.reply_to.as_deref().map(|to| address::mailbox("email.reply_to", to)).transpose()?;
         }
         self.push.iter().try_for_each(PushExtras::check)?;
-        Ok((self.email.is_some() || self.push.is_some()).then(|| crate::to_json(self)))
+        Ok((self.email.is_some() || self.push.is_some() || self.recipient.is_some())
+            .then(|| crate::to_json(self)))
+    }
+}
+
+/// A recipient's own text joined to the stored [`Content`] that all share.
+pub fn personal<'a>(own: Option<&str>, shared: &'a str) -> std::borrow::Cow<'a, str> {
+    match own.and_then(|own| own.strip_suffix('}')).zip(shared.strip_prefix('{')) {
+        Some((own, shared)) => format!("{own},{shared}").into(),
+        None => shared.into(),
     }
 }
 
@@ -167,7 +191,7 @@ mod tests {
         #[test]
         fn any_text_reaches_the_client_unchanged_on_one_line(title in "x[^\0]{0,40}", body in "x[\"\\\\\n\r{}a-z狼🔥]{0,80}") {
             let mut content = Content { title: Some(title.clone()), body: body.clone(), ..Default::default() };
-            let frame = notification_frame(NotificationId(7), Moment(0), Moment(1), &content.seal().unwrap());
+            let frame = notification_frame(NotificationId(7), Moment(0), Moment(1), &content.seal(false).unwrap());
             prop_assert!(!frame.contains(&b'\n'));
             let Ok(Some(ServerFrame::Notification(shown))) = ServerFrame::decode(str::from_utf8(&frame).unwrap()) else {
                 panic!("not a notification: {frame:?}");

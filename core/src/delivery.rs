@@ -32,6 +32,10 @@ named_enum! {
         OptedOut = "opted_out",
         /// The address is on the suppression list.
         Suppressed = "suppressed",
+        /// The user has had as many as a cap allows.
+        FrequencyCap = "frequency_cap",
+        /// It went out as part of a digest.
+        Digested = "digested",
         NoAddress = "no_address",
         NoProvider = "no_provider",
         ConfirmedElsewhere = "confirmed_elsewhere",
@@ -40,6 +44,8 @@ named_enum! {
         /// A later notification had the same `collapse_key`.
         Replaced = "replaced",
         TtlElapsed = "ttl_elapsed",
+        /// Its template could not be rendered for this recipient.
+        TemplateError = "template_error",
         DeadAddress = "dead_address",
         /// The provider refused this message.
         Rejected = "rejected",
@@ -56,13 +62,16 @@ impl Reason {
         match self {
             Self::OptedOut
             | Self::Suppressed
+            | Self::FrequencyCap
+            | Self::Digested
             | Self::NoAddress
             | Self::NoProvider
             | Self::ConfirmedElsewhere
             | Self::UserDeleted => Status::Skipped,
             Self::Canceled | Self::Replaced => Status::Canceled,
             Self::TtlElapsed => Status::Expired,
-            Self::DeadAddress
+            Self::TemplateError
+            | Self::DeadAddress
             | Self::Rejected
             | Self::Undelivered
             | Self::AttemptsExhausted
@@ -117,6 +126,10 @@ pub struct Entry {
 impl Entry {
     pub fn new(at: Moment, event: Happening) -> Self {
         Self { at, event, provider: None, detail: None, cause: None, reference: None, segments: None }
+    }
+
+    pub fn saying(at: Moment, event: Happening, detail: &str) -> Self {
+        Self { detail: Some(detail.into()), ..Self::new(at, event) }
     }
 }
 

@@ -65,7 +65,7 @@ impl Code {
         Ok(Self(digits.into()))
     }
 
-    /// It goes to the bare address, which no opt-out covers. The code stays out of the subject,
+    /// The person has just asked for it, so no opt-out applies. The code stays out of the subject,
     /// which lock screens and mail logs show.
     pub fn mail(&self, app: &str, to: &str, now: Moment) -> Checked<Draft> {
         let body = format!(
@@ -83,6 +83,10 @@ impl Code {
         serde_json::from_value::<Publish>(publish)
             .map_err(|error| Invalid::new("email", error.to_string()))?
             .into_draft(now)
+            .map(|mut draft| {
+                draft.plan.marks.required = true;
+                draft
+            })
     }
 }
 

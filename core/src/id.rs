@@ -15,8 +15,10 @@ macro_rules! integer_id {
 }
 
 integer_id! {
+    #[derive(serde::Serialize, serde::Deserialize)]
     AppId;
     /// A user's row. Never reused, so a new user cannot inherit a deleted one's inbox.
+    #[derive(serde::Serialize, serde::Deserialize)]
     UserKey;
     /// One run of one server process.
     NodeId;
@@ -70,6 +72,17 @@ const COUNTER_BITS: u32 = 12;
 const SLOT_BITS: u32 = 10;
 /// How many nodes can mint at once.
 pub const SLOTS: i64 = 1 << SLOT_BITS;
+
+impl NotificationId {
+    pub fn minted_at(self) -> Moment {
+        Moment((self.0 >> (COUNTER_BITS + SLOT_BITS)) + EPOCH)
+    }
+
+    /// Below every id from that time on.
+    pub fn first_at(time: Moment) -> Self {
+        Self((time.0 - EPOCH).max(0).saturating_mul(1 << (COUNTER_BITS + SLOT_BITS)))
+    }
+}
 
 /// Mints ids that only grow, even when the clock steps back.
 pub struct Mint {

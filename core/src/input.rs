@@ -24,7 +24,7 @@ impl Invalid {
 }
 
 pub const MAX_NAME: usize = 255;
-const MAX_URL: usize = 8 * 1024;
+pub(crate) const MAX_URL: usize = 8 * 1024;
 const MAX_DATA: usize = 64 * 1024;
 
 /// Free text of any number of lines.

@@ -10,10 +10,11 @@ use crate::channel::Channel;
 use crate::content::{Content, Extras};
 use crate::credential::Hash;
 use crate::id::{DeliveryId, NotificationId};
+use crate::link::Links;
 use crate::push::{Environment, PushExtras};
 use crate::time::Moment;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Message {
     pub id: DeliveryId,
     pub notification: NotificationId,
@@ -21,6 +22,7 @@ pub struct Message {
     /// Shared by all of a notification's messages.
     pub says: Arc<(Content, Extras)>,
     pub expires: Moment,
+    pub links: MailLinks,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -28,8 +30,18 @@ pub struct Recipient {
     /// An email address, a phone number, a push token or a browser's endpoint.
     pub address: String,
     pub name: Option<String>,
+    pub locale: Option<String>,
     pub environment: Option<Environment>,
     pub browser_keys: Option<String>,
+}
+
+/// What a category adds to its mail.
+#[derive(Clone, Default)]
+pub struct MailLinks {
+    pub unsubscribe: Option<String>,
+    pub pixel: Option<String>,
+    /// Set if the mail's own links are to be tracked.
+    pub redirects: Option<Arc<Links>>,
 }
 
 /// What a server in sandbox mode kept instead of sending.

@@ -3,28 +3,22 @@
 //! A publish and the timer both call [`Progress::advance`], so there is one set of fallback rules.
 //! Only acknowledgements stop a step. Presence can bring it forward, and an outage can put it off.
 
+mod plan;
 #[cfg(test)]
 mod tests;
 
+pub use self::plan::{Marks, Plan};
+use crate::cap::Usage;
+use crate::category::Limits;
 use crate::channel::{Channel, Outlet, Priority};
 use crate::delivery::Reason;
 use crate::id::DeviceId;
-use crate::route::{Leg, Route, Unless};
+use crate::quiet::QuietHours;
+use crate::route::{Leg, Unless};
 use crate::time::{Moment, Span};
 
 /// Waits before each look at a notification that no desktop has acknowledged.
 const RESEND_WAITS: [Span; 4] = [Span::seconds(5), Span::seconds(10), Span::seconds(20), Span::seconds(40)];
-
-/// What a notification's recipients have in common.
-#[derive(Debug, Clone)]
-pub struct Plan {
-    pub route: Route,
-    pub priority: Priority,
-    /// Its push is for the app and not for the person, so it stays out of the inbox.
-    pub silent: bool,
-    pub start: Moment,
-    pub expires: Moment,
-}
 
 /// Where a notification stands in its recipient's inbox. The numbers are stored.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -48,10 +42,25 @@ pub enum Turn {
     OptedOut = b'o',
     NoAddress = b'a',
     Confirmed = b'c',
+    Capped = b'f',
+    /// It waits in a digest.
+    Gathered = b'g',
+    Digested = b'd',
+    /// Its digest went without it.
+    ReadMeanwhile = b'r',
 }
 
 impl Turn {
-    pub const ALL: [Self; 4] = [Self::Started, Self::OptedOut, Self::NoAddress, Self::Confirmed];
+    pub const ALL: [Self; 8] = [
+        Self::Started,
+        Self::OptedOut,
+        Self::NoAddress,
+        Self::Confirmed,
+        Self::Capped,
+        Self::Gathered,
+        Self::Digested,
+        Self::ReadMeanwhile,
+    ];
 }
 
 /// When the recipient first got the notification, by each standard that a step can ask for.
@@ -75,6 +84,8 @@ pub struct Progress {
     pub turns: Vec<Turn>,
     pub inbox: Inbox,
     pub resends: usize,
+    /// In place of the plan's, once quiet hours have put it off.
+    pub start: Option<Moment>,
     pub evidence: Evidence,
     /// Why and when the rest of the route was given up.
     pub ended: Option<(Reason, Moment)>,
@@ -91,6 +102,8 @@ pub struct Reach {
     /// The channels that are off for this notification's category.
     pub opted_out: Vec<Channel>,
     pub desktop: Seen,
+    pub zone: Option<String>,
+    pub quiet_hours: Option<QuietHours>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -117,6 +130,7 @@ pub struct Situation<'a> {
     pub prospects: Prospects,
     /// Until when an outage of ours may be what keeps the desktop from answering.
     pub excused_until: Option<Moment>,
+    pub limits: Limits<'a>,
 }
 
 /// What the caller must now do.
@@ -125,6 +139,8 @@ pub struct Effects {
     /// Send the notification to the recipient's desktops.
     pub show: bool,
     pub deliveries: Vec<NewDelivery>,
+    /// The legs to put into digests.
+    pub gathered: Vec<usize>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -134,9 +150,21 @@ pub struct NewDelivery {
     pub device: Option<DeviceId>,
 }
 
+impl Reach {
+    pub fn has(&self, channel: Channel) -> bool {
+        match channel {
+            // Also without a device: one that signs in before the expiry gets it by replay.
+            Channel::Desktop => true,
+            Channel::Push => !self.push.is_empty(),
+            Channel::Sms => self.phone,
+            Channel::Email => self.email,
+        }
+    }
+}
+
 impl Progress {
-    pub fn advance(&mut self, plan: &Plan, situation: Situation) -> Effects {
-        let Situation { now, mut prospects, .. } = situation;
+    pub fn advance(&mut self, plan: &Plan, situation: Situation, usage: &mut Usage) -> Effects {
+        let Situation { now, mut prospects, limits, .. } = situation;
         let mut effects = Effects::default();
         self.due = None;
         if self.ended.is_some() {
@@ -150,36 +178,49 @@ impl Progress {
             self.due = Some(plan.start);
             return effects;
         }
-
+        let quiet_until = plan.quiet_until(reach.quiet_hours, reach.zone.as_deref(), now);
         if self.inbox == Inbox::Waiting {
-            effects.show = reach.desktop == Seen::Now && self.resends < RESEND_WAITS.len();
+            effects.show =
+                reach.desktop == Seen::Now && self.resends < RESEND_WAITS.len() && quiet_until.is_none();
             // A desktop that connects later gets it by replay.
             self.resends = if effects.show { self.resends + 1 } else { RESEND_WAITS.len() };
         }
-
         let mut next_turn = None;
         while let Some(leg) = plan.route.legs().get(self.turns.len()) {
             if leg.unless.is_some_and(|unless| self.evidence.meets(unless).is_some()) {
                 self.turns.push(Turn::Confirmed);
                 continue;
             }
-            let at = self.turn_time(leg, plan, reach.desktop, Situation { prospects, ..situation });
+            // What waits in a digest can be read in the inbox.
+            prospects.may_be_confirmed |= self.turns.contains(&Turn::Gathered);
+            let mut at = self.turn_time(leg, plan, reach.desktop, Situation { prospects, ..situation });
+            // A digest minds the quiet hours when it closes.
+            if let Some(until) = quiet_until.filter(|_| at <= now && limits.digest_for(leg.channel).is_none())
+            {
+                // Later steps keep their distance from this one.
+                (self.start, at) = (Some(until - leg.after), until);
+            }
             if at > now {
                 next_turn = Some(at.min(plan.expires));
                 break;
             }
-            let turn = self.take_turn(leg.channel, reach, &mut effects);
-            // A push may be cut short, so the whole text is kept where the app can fetch it.
-            if (leg.channel, turn, self.inbox, plan.silent)
-                == (Channel::Push, Turn::Started, Inbox::Absent, false)
-            {
+            let turn = if reach.opted_out.contains(&leg.channel) && !plan.marks.required {
+                Turn::OptedOut
+            } else {
+                self.take_turn(leg, reach, situation, usage, &mut effects)
+            };
+            // A push may be cut short, and what was held back must still be found.
+            let worth_listing = matches!(
+                (leg.channel, turn),
+                (Channel::Push, Turn::Started) | (_, Turn::Capped | Turn::Gathered)
+            );
+            if worth_listing && self.inbox == Inbox::Absent && !plan.silent {
                 self.inbox = Inbox::Listed;
             }
             self.turns.push(turn);
             prospects.may_be_sent |= !effects.deliveries.is_empty();
             prospects.may_be_confirmed |= effects.deliveries.iter().any(|new| new.outlet.can_confirm());
         }
-
         let next_look = (self.inbox == Inbox::Waiting).then(|| {
             RESEND_WAITS.get(self.resends).map_or(plan.expires, |&wait| plan.expires.min(now + wait))
         });
@@ -187,7 +228,32 @@ impl Progress {
         effects
     }
 
-    /// Whether an ack would leave legs to run. If not, the ack alone can finish the row.
+    /// Gives the rest of the route up, and takes the notification out of the inbox.
+    pub fn withdraw(&mut self, reason: Reason, now: Moment) {
+        (self.ended, self.inbox, self.due) = (self.ended.or(Some((reason, now))), Inbox::Absent, None);
+    }
+
+    /// For when the digest that holds a leg closes. Says whether the leg goes out in it.
+    pub fn leave_digest(&mut self, plan: &Plan, leg: usize, unread_only: bool, now: Moment) -> bool {
+        if self.ended.is_none() && now >= plan.expires {
+            self.due = None;
+            self.end(Reason::TtlElapsed, now);
+        }
+        self.turns[leg] = match plan.route.legs()[leg].unless.and_then(|unless| self.evidence.meets(unless)) {
+            _ if self.ended.is_some() => return false,
+            Some(_) => Turn::Confirmed,
+            None if unread_only && self.evidence.read_at.is_some() => Turn::ReadMeanwhile,
+            None => Turn::Digested,
+        };
+        self.turns[leg] == Turn::Digested
+    }
+
+    /// For when a provider's work has ended, which may stop later steps or bring them forward.
+    pub fn wake(&mut self, now: Moment) {
+        self.due = self.due.map(|_| now);
+    }
+
+    /// Whether an ack would leave legs to run.
     pub fn outlives_ack(&self, plan: &Plan) -> bool {
         let remaining = plan.route.legs().iter().skip(self.turns.len());
         remaining.into_iter().any(|leg| matches!(leg.unless, None | Some(Unless::Read)))
@@ -195,7 +261,7 @@ impl Progress {
 
     fn turn_time(&self, leg: &Leg, plan: &Plan, seen: Seen, situation: Situation) -> Moment {
         let Some(unless) = leg.unless else { return plan.start };
-        let on_time = plan.start + leg.after;
+        let on_time = self.start.unwrap_or(plan.start) + leg.after;
         let on_desktop = matches!(self.inbox, Inbox::Waiting | Inbox::Unread);
         let prospects = situation.prospects;
         let worth_the_wait = match unless {
@@ -215,24 +281,37 @@ impl Progress {
         }
     }
 
-    fn take_turn(&mut self, channel: Channel, reach: &Reach, effects: &mut Effects) -> Turn {
-        if reach.opted_out.contains(&channel) {
-            return Turn::OptedOut;
+    fn take_turn(
+        &mut self,
+        leg: &Leg,
+        reach: &Reach,
+        Situation { now, limits, .. }: Situation,
+        usage: &mut Usage,
+        effects: &mut Effects,
+    ) -> Turn {
+        let (index, channel) = (self.turns.len(), leg.channel);
+
+        if !reach.has(channel) {
+            return Turn::NoAddress;
         }
-        let leg = self.turns.len();
-        let mut deliver = |outlet, device| effects.deliveries.push(NewDelivery { leg, outlet, device });
+        if limits.digest_for(channel).is_some() {
+            effects.gathered.push(index);
+            return Turn::Gathered;
+        }
+        // A cap must not turn a toast into an email.
+        let stands_in_for_capped = leg.unless.is_some()
+            && self.turns.contains(&Turn::Capped)
+            && !self.turns.contains(&Turn::Started);
+        if stands_in_for_capped || usage.admit(limits.caps(), channel, now).is_err() {
+            return Turn::Capped;
+        }
+        let mut deliver =
+            |outlet, device| effects.deliveries.push(NewDelivery { leg: index, outlet, device });
         match channel {
-            // Also without a device: one that signs in before the expiry gets it by replay.
-            Channel::Desktop => {
-                self.inbox = Inbox::Waiting;
-                effects.show = true;
-            }
-            Channel::Email if reach.email => deliver(Outlet::Email, None),
-            Channel::Sms if reach.phone => deliver(Outlet::Sms, None),
-            Channel::Push if !reach.push.is_empty() => {
-                reach.push.iter().for_each(|&(device, outlet)| deliver(outlet, Some(device)));
-            }
-            Channel::Email | Channel::Sms | Channel::Push => return Turn::NoAddress,
+            Channel::Desktop => (self.inbox, effects.show) = (Inbox::Waiting, true),
+            Channel::Email => deliver(Outlet::Email, None),
+            Channel::Sms => deliver(Outlet::Sms, None),
+            Channel::Push => reach.push.iter().for_each(|&(device, outlet)| deliver(outlet, Some(device))),
         }
         Turn::Started
     }

@@ -8,12 +8,13 @@ use utoipa::ToSchema;
 
 pub use self::audience::{Addressee, Audience, BareAddress, MAX_RECIPIENTS, To};
 use crate::channel::{Channel, Priority};
-use crate::content::{Action, Content, EmailExtras, Extras};
+use crate::content::{Action, Content, EmailExtras, Extras, Sender};
 use crate::credential::Hash;
 use crate::input::{self, Checked, Invalid};
-use crate::progress::Plan;
+use crate::progress::{Marks, Plan};
 use crate::push::{self, PushExtras};
 use crate::route::{Route, Step};
+use crate::template::Facts;
 use crate::time::{Moment, Span};
 
 pub const IDEMPOTENCY_WINDOW: Span = Span::days(1);
@@ -25,8 +26,13 @@ pub struct Publish {
     pub to: To,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// Required, unless there is a template.
     #[schema(example = "3 tests failed on main")]
-    pub body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    /// With `data`, it takes the place of `title` and `body`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
     /// Opened when the person clicks the notification.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
@@ -65,6 +71,11 @@ pub struct Publish {
     /// The same as the `Idempotency-Key` header, for the items of a batch.
     #[serde(skip_serializing)]
     pub idempotency_key: Option<String>,
+    /// Answers with what would be sent, and stores nothing.
+    #[serde(default, skip_serializing)]
+    pub dry_run: bool,
+    #[serde(skip)]
+    pub sender: Option<Sender>,
 }
 
 /// A publish that passed every check that needs no database.
@@ -77,10 +88,30 @@ pub struct Draft {
     pub extras: Option<String>,
     pub category: Option<String>,
     pub collapse_key: Option<String>,
-    pub sensitive: bool,
+    pub template: Option<(String, Facts)>,
+    /// It names no route, so its category's applies.
+    pub takes_route: bool,
+    /// For a schedule's run, which goes on without a user who is gone or whose text fails.
+    pub scheduled: Option<Zones>,
     pub plan: Plan,
     pub created_at: Moment,
     pub idempotency: Option<Idempotency>,
+}
+
+/// Whose turn it is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Zones {
+    All,
+    Only(Vec<String>),
+}
+
+impl Zones {
+    pub fn include(&self, zone: Option<&str>) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.iter().any(|name| name == zone.unwrap_or(crate::zone::DEFAULT)),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -104,24 +135,31 @@ impl Idempotency {
 }
 
 impl Publish {
-    pub fn into_draft(mut self, now: Moment) -> Checked<Draft> {
+    pub fn into_draft(self, now: Moment) -> Checked<Draft> {
+        let mut named =
+            self.channels.iter().flatten().chain(self.fallback.iter().flatten().map(|step| &step.channel));
+        let asks_for_push = self.push.is_some() || named.any(|&channel| channel == Channel::Push);
+        let (draft, content) = self.seal(now)?;
+        if asks_for_push {
+            push::check_room(&content)?;
+        }
+        Ok(draft)
+    }
+
+    pub(crate) fn seal(mut self, now: Moment) -> Checked<(Draft, Content)> {
+        self.check_text()?;
         let key = self.idempotency_key.take();
         let idempotency =
             key.map(|key| Idempotency::new(key, crate::to_json(&self).as_bytes())).transpose()?;
-        let audience = self.to.into_audience()?;
-        let asks_for_push = self.push.is_some()
-            || self
-                .channels
-                .iter()
-                .flatten()
-                .chain(self.fallback.iter().flatten().map(|step| &step.channel))
-                .any(|&channel| channel == Channel::Push);
+        let (audience, recipient) = self.to.into_audience()?;
         let channels = match (&audience, self.channels, &self.fallback) {
             (Audience::Bare(address), None, None) => Some(address.channels()),
             (_, channels, _) => channels,
         };
+        if matches!(audience, Audience::Topic(_)) && self.sensitive == Some(true) {
+            return Err(Invalid::new("sensitive", "cannot go with a topic"));
+        }
         let route = Route::new(channels.as_deref(), self.fallback.as_deref())?;
-
         let start = self.send_at.map_or(now, |at| at.max(now));
         if start - now > Span::MAX {
             return Err(Invalid::new("send_at", "is more than ten years away"));
@@ -130,35 +168,59 @@ impl Publish {
         if ttl < Span::seconds(1) {
             return Err(Invalid::new("ttl", "must be at least 1s"));
         }
-
-        let priority = self.priority.unwrap_or_default();
         let mut content = Content {
             title: self.title,
-            body: self.body,
+            body: self.body.unwrap_or_default(),
             url: self.url,
             actions: self.actions.unwrap_or_default(),
             data: self.data,
             category: self.category,
-            priority,
+            priority: self.priority.unwrap_or_default(),
             collapse_key: self.collapse_key,
             sensitive: self.sensitive.unwrap_or_default(),
+            sender: self.sender,
         };
-        let silent = self.push.as_ref().is_some_and(|push| push.silent);
-        let (sealed, extras) = (content.seal()?, Extras { email: self.email, push: self.push }.seal()?);
-        if asks_for_push {
-            push::check_room(&content)?;
-        }
-        Ok(Draft {
-            audience,
-            content: sealed,
-            extras,
-            category: content.category,
-            collapse_key: content.collapse_key,
+        let (silent, templated) =
+            (self.push.as_ref().is_some_and(|push| push.silent), self.template.is_some());
+        let marks = Marks {
             sensitive: content.sensitive,
-            plan: Plan { route, priority, silent, start, expires: start + ttl },
+            fans_out: matches!(audience, Audience::Topic(_)),
+            ..Marks::default()
+        };
+        let draft = Draft {
+            audience,
+            content: content.seal(templated)?,
+            extras: Extras { email: self.email, push: self.push, recipient: recipient.filter(|_| templated) }
+                .seal()?,
+            category: content.category.take(),
+            collapse_key: content.collapse_key.take(),
+            template: self.template.map(|name| (name, Facts::new(&content))),
+            takes_route: channels.is_none() && self.fallback.is_none(),
+            scheduled: None,
+            plan: Plan { route, priority: content.priority, silent, marks, start, expires: start + ttl },
             created_at: now,
             idempotency,
-        })
+        };
+        Ok((draft, content))
+    }
+
+    fn check_text(&self) -> Checked {
+        let Some(template) = &self.template else {
+            return self
+                .body
+                .as_ref()
+                .map(drop)
+                .ok_or_else(|| Invalid::new("body", "is required, or else a template"));
+        };
+        let own_text = [
+            ("title", &self.title),
+            ("body", &self.body),
+            ("email.html", self.email.as_ref().map_or(&None, |email| &email.html)),
+        ];
+        match own_text.into_iter().find(|(_, text)| text.is_some()) {
+            Some((field, _)) => Err(Invalid::new(field, "cannot go with a template")),
+            None => input::name("template", template),
+        }
     }
 }
 

@@ -32,7 +32,7 @@ mod tests {
             "data":{"code":1},"category":"login","priority":"high","sensitive":true}"#;
         assert_eq!(
             crate::to_json(&redacted(serde_json::from_str(json).unwrap())),
-            r#"{"body":"","category":"login","priority":"high","sensitive":true}"#
+            r#"{"category":"login","priority":"high","sensitive":true}"#
         );
         assert_eq!(redacted(Content { body: "b".into(), ..Content::default() }).body, "b");
     }

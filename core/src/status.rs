@@ -1,7 +1,4 @@
 //! The account of a notification that the API gives.
-//!
-//! Only work for a provider has a row of its own. The desktop delivery, and the legs that were
-//! skipped or have not come yet, follow from the recipient's progress, which saves most writes.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +7,11 @@ use utoipa::ToSchema;
 
 use crate::channel::Channel;
 use crate::delivery::{Entry, Happening, Reason, Status};
-use crate::id::{DeliveryId, DeviceId};
-use crate::progress::{Inbox, Plan, Progress, Turn};
+use crate::engagement::Engagement;
+use crate::id::{DeliveryId, DeviceId, NotificationId};
+use crate::progress::{Plan, Turn};
 use crate::route::Leg;
+use crate::standing::{LegState, Standing};
 use crate::time::Moment;
 
 /// One recipient on one channel, or one device for push.
@@ -21,6 +20,7 @@ pub struct Delivery {
     /// Only work for a provider has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<DeliveryId>,
+    pub notification: NotificationId,
     /// `null` for a bare address or a deleted user.
     pub user: Option<String>,
     pub channel: Channel,
@@ -40,12 +40,13 @@ pub struct Delivery {
     /// When it is due, if nothing brings it forward or stops it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<Moment>,
+    /// The digest that it went out in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<NotificationId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivered_at: Option<Moment>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub opened_at: Option<Moment>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub clicked_at: Option<Moment>,
+    #[serde(flatten)]
+    pub engagement: Engagement,
     /// The button that was clicked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
@@ -53,16 +54,15 @@ pub struct Delivery {
 }
 
 /// Everything stored about one recipient.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Record {
+    pub notification: NotificationId,
     pub user: Option<String>,
-    pub progress: Progress,
-    /// When a desktop first acknowledged it.
-    pub acked_at: Option<Moment>,
-    pub clicked_at: Option<Moment>,
-    pub action: Option<String>,
-    pub dismissed_at: Option<Moment>,
+    pub standing: Standing,
+    /// Why its template could not be rendered.
+    pub fault: Option<String>,
     pub rows: Vec<DeliveryRow>,
+    pub gathered: Vec<Gathered>,
 }
 
 #[derive(Debug)]
@@ -80,6 +80,16 @@ pub struct DeliveryRow {
     pub calls: Vec<Entry>,
     /// What providers reported afterwards.
     pub receipts: Vec<Entry>,
+    pub engagement: Engagement,
+}
+
+/// A leg that was put into a digest.
+#[derive(Debug)]
+pub struct Gathered {
+    pub leg: usize,
+    pub at: Moment,
+    pub closes_at: Option<Moment>,
+    pub sent_in: Option<NotificationId>,
 }
 
 /// Deliveries by status, and recipients by what they did.
@@ -104,10 +114,13 @@ impl Default for Counts {
 }
 
 impl Counts {
-    pub fn add(&mut self, record: &Record, deliveries: &[Delivery]) {
+    pub fn add(&mut self, Record { standing, .. }: &Record, deliveries: &[Delivery]) {
+        let any = |time: fn(&Engagement) -> Option<Moment>| {
+            deliveries.iter().any(|it| time(&it.engagement).is_some())
+        };
         self.recipients += 1;
-        self.opened += u64::from(record.progress.evidence.read_at.is_some());
-        self.clicked += u64::from(record.clicked_at.is_some());
+        self.opened += u64::from(standing.progress.evidence.read_at.is_some() || any(|it| it.opened_at));
+        self.clicked += u64::from(standing.clicked_at.is_some() || any(|it| it.clicked_at));
         for delivery in deliveries {
             *self.deliveries.entry(delivery.status).or_default() += 1;
         }
@@ -118,134 +131,122 @@ impl Record {
     pub fn deliveries(&self, plan: &Plan) -> Vec<Delivery> {
         let mut deliveries = Vec::new();
         for (index, leg) in plan.route.legs().iter().enumerate() {
-            let skipped = |reason| self.stopped(leg, reason, None);
-            match self.progress.turns.get(index) {
-                None => deliveries.push(self.upcoming(leg, plan)),
-                Some(Turn::OptedOut) => deliveries.push(skipped(Reason::OptedOut)),
-                Some(Turn::NoAddress) => deliveries.push(skipped(Reason::NoAddress)),
-                Some(Turn::Confirmed) => deliveries.push(self.upcoming(leg, plan)),
-                Some(Turn::Started) if leg.channel == Channel::Desktop => {
-                    deliveries.push(self.on_desktop(leg, plan))
-                }
-                Some(Turn::Started) => {
-                    deliveries.extend(
-                        self.rows
-                            .iter()
-                            .filter(|row| row.leg == index)
-                            .map(|row| self.through_provider(leg, row)),
-                    );
-                }
+            match self.standing.leg(index, leg) {
+                Some(state) => deliveries.push(self.without_provider(index, leg, state, plan)),
+                None => deliveries.extend(
+                    self.rows
+                        .iter()
+                        .filter(|row| row.leg == index)
+                        .map(|row| self.through_provider(leg, row)),
+                ),
             }
+        }
+        if self.standing.progress.start.is_some() {
+            let held = Entry::saying(plan.start, Happening::Deferred, "quiet_hours");
+            deliveries.iter_mut().for_each(|delivery| delivery.timeline.insert(0, held.clone()));
         }
         deliveries
     }
 
-    fn upcoming(&self, leg: &Leg, plan: &Plan) -> Delivery {
-        let confirmed = leg.unless.and_then(|unless| self.progress.evidence.meets(unless));
-        let stops =
-            confirmed.map(|at| (Reason::ConfirmedElsewhere, at)).into_iter().chain(self.progress.ended);
-        match stops.min_by_key(|&(_, at)| at) {
-            Some((reason, at)) => self.stopped(leg, reason, Some(at)),
-            None => Delivery { due_at: Some(plan.start + leg.after), ..self.blank(leg, Status::Scheduled) },
+    fn without_provider(
+        &self,
+        index: usize,
+        leg: &Leg,
+        state @ (status, ..): LegState,
+        plan: &Plan,
+    ) -> Delivery {
+        let (progress, gathered) = (&self.standing.progress, self.gathered.iter().find(|it| it.leg == index));
+        let (start, turn) = (progress.start.unwrap_or(plan.start), progress.turns.get(index));
+        // The time of a skip is not stored. It is known if the leg had no wait.
+        let skipped_at = (leg.unless.is_none() && gathered.is_none()).then_some(start);
+        let mut delivery =
+            self.delivery(leg, (status, state.1, state.2.or(skipped_at)), self.standing.engagement(status));
+        if let Some(gathered) = gathered {
+            delivery.timeline.insert(0, Entry::saying(gathered.at, Happening::Deferred, "digest"));
+            delivery.digest = gathered.sent_in.filter(|_| turn == Some(&Turn::Digested));
+        } else if turn == Some(&Turn::Started) && leg.unless.is_none() {
+            delivery.timeline.insert(0, Entry::new(start, Happening::Queued));
         }
-    }
-
-    fn on_desktop(&self, leg: &Leg, plan: &Plan) -> Delivery {
-        let Progress { inbox, ended, evidence, .. } = self.progress;
-        let mut delivery = match (self.acked_at, inbox, ended) {
-            (Some(at), ..) => self.delivered(leg, at),
-            (None, Inbox::Waiting, _) => self.blank(leg, Status::Queued),
-            (None, Inbox::Absent, Some((reason, at))) => self.stopped(leg, reason, Some(at)),
-            (None, ..) => self.stopped(leg, Reason::ConfirmedElsewhere, evidence.confirmed_at),
-        };
-        if leg.unless.is_none() {
-            delivery.timeline.insert(0, Entry::new(plan.start, Happening::Queued));
-        }
+        delivery.due_at = (status == Status::Scheduled)
+            .then(|| gathered.and_then(|it| it.closes_at).unwrap_or(start + leg.after));
         delivery
     }
 
     fn through_provider(&self, leg: &Leg, row: &DeliveryRow) -> Delivery {
-        let history = || row.calls.iter().chain(&row.receipts);
-        let already_told = row.status == Status::Failed
-            && row
-                .calls
-                .last()
-                .into_iter()
-                .chain(&row.receipts)
-                .any(|entry| entry.event == Happening::Failed);
-        let mut delivery = match (row.reason, row.status) {
-            (Some(reason), _) => self.stopped(leg, reason, Some(row.updated_at).filter(|_| !already_told)),
-            (None, Status::Delivered) if leg.channel == Channel::Push => self.delivered(leg, row.updated_at),
-            (None, Status::Delivered) => {
-                Delivery { delivered_at: Some(row.updated_at), ..self.blank(leg, row.status) }
-            }
-            (None, status) => Delivery { due_at: row.due_at, ..self.blank(leg, status) },
+        let mut last_words = row.calls.last().into_iter().chain(&row.receipts);
+        let already_told = match row.status {
+            Status::Failed => last_words.any(|entry| entry.event == Happening::Failed),
+            status => status == Status::Delivered && leg.channel != Channel::Push,
         };
+        let mut delivery = self.delivery(
+            leg,
+            (row.status, row.reason, Some(row.updated_at).filter(|_| !already_told)),
+            row.engagement,
+        );
         let queued = Entry::new(row.created_at, Happening::Queued);
-        delivery.timeline.splice(..0, [queued].into_iter().chain(history().cloned()));
+        delivery.timeline.splice(..0, [&queued].into_iter().chain(&row.calls).chain(&row.receipts).cloned());
         Delivery {
             id: Some(row.id),
             device: row.device,
             provider: row.calls.iter().rev().find_map(|call| call.provider.clone()),
             segments: row.calls.iter().rev().find_map(|call| call.segments),
             attempts: Some(row.attempts),
+            due_at: row.due_at,
+            delivered_at: (row.status == Status::Delivered).then_some(row.updated_at),
             ..delivery
         }
     }
 
-    fn delivered(&self, leg: &Leg, at: Moment) -> Delivery {
-        let opened_at = self.progress.evidence.read_at;
+    /// Its timeline has how it ended, and what the person did.
+    fn delivery(&self, leg: &Leg, (status, reason, at): LegState, engagement: Engagement) -> Delivery {
+        let delivered_at = at.filter(|_| status == Status::Delivered);
         let events = [
-            (Some(at), Happening::Delivered),
-            (self.dismissed_at, Happening::Dismissed),
-            (opened_at, Happening::Opened),
-            (self.clicked_at, Happening::Clicked),
+            (delivered_at, Happening::Delivered),
+            (
+                self.standing
+                    .dismissed_at
+                    .filter(|_| delivered_at.is_some() && leg.channel == Channel::Desktop),
+                Happening::Dismissed,
+            ),
+            (engagement.opened_at, Happening::Opened),
+            (engagement.clicked_at, Happening::Clicked),
+            (engagement.unsubscribed_at, Happening::Unsubscribed),
         ];
         let mut timeline: Vec<_> =
             events.into_iter().filter_map(|(at, event)| Some(Entry::new(at?, event))).collect();
+        timeline.extend(reason.zip(at).map(|(reason, at)| self.ending(reason, at)));
         timeline.sort_by_key(|entry| entry.at);
         Delivery {
-            delivered_at: Some(at),
-            opened_at,
-            clicked_at: self.clicked_at,
-            action: self.action.clone(),
+            id: None,
+            notification: self.notification,
+            user: self.user.clone(),
+            channel: leg.channel,
+            status,
+            reason,
+            device: None,
+            provider: None,
+            segments: None,
+            attempts: None,
+            due_at: None,
+            digest: None,
+            delivered_at,
+            engagement,
+            action: self
+                .standing
+                .action
+                .clone()
+                .filter(|_| engagement.clicked_at.is_some() && leg.channel != Channel::Email),
             timeline,
-            ..self.blank(leg, Status::Delivered)
         }
     }
 
-    fn stopped(&self, leg: &Leg, reason: Reason, at: Option<Moment>) -> Delivery {
+    fn ending(&self, reason: Reason, at: Moment) -> Entry {
         let event = match reason.status() {
             Status::Canceled => Happening::Canceled,
             Status::Expired => Happening::Expired,
             Status::Failed => Happening::Failed,
             _ => Happening::Skipped,
         };
-        let entry = at.map(|at| Entry { detail: Some(reason.to_string()), ..Entry::new(at, event) });
-        Delivery {
-            reason: Some(reason),
-            timeline: entry.into_iter().collect(),
-            ..self.blank(leg, reason.status())
-        }
-    }
-
-    fn blank(&self, leg: &Leg, status: Status) -> Delivery {
-        Delivery {
-            id: None,
-            provider: None,
-            segments: None,
-            user: self.user.clone(),
-            channel: leg.channel,
-            status,
-            reason: None,
-            device: None,
-            attempts: None,
-            due_at: None,
-            delivered_at: None,
-            opened_at: None,
-            clicked_at: None,
-            action: None,
-            timeline: Vec::new(),
-        }
+        Entry::saying(at, event, self.fault.as_deref().unwrap_or(reason.as_str()))
     }
 }

@@ -44,6 +44,21 @@ impl Span {
     }
 }
 
+impl Moment {
+    /// The start of its hour or day in UTC.
+    pub fn floor(self, period: Span) -> Self {
+        Self(self.0 - self.0.rem_euclid(period.0))
+    }
+}
+
+impl Sub for Span {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
 impl Add<Span> for Moment {
     type Output = Self;
 

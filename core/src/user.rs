@@ -56,7 +56,24 @@ pub struct Profile {
     pub data: Change<Box<RawValue>>,
 }
 
-fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Change<T>, D::Error> {
+impl From<User> for Profile {
+    fn from(User { id, email, phone, name, locale, timezone, data, .. }: User) -> Self {
+        Self {
+            id: Some(id),
+            email: Some(email),
+            phone: Some(phone),
+            name: Some(name),
+            locale: Some(locale),
+            timezone: Some(timezone),
+            data: Some(data),
+        }
+    }
+}
+
+/// Tells a `null` from a field that is left out.
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Change<T>, D::Error> {
     Option::deserialize(deserializer).map(Some)
 }
 
@@ -72,9 +89,22 @@ impl Profile {
             phone: normalise(self.phone, |value| address::phone("phone", value))?,
             name: normalise(self.name, |value| input::name("name", value).map(|()| value.into()))?,
             locale: normalise(self.locale, locale)?,
-            timezone: normalise(self.timezone, timezone)?,
+            timezone: normalise(self.timezone, |value| crate::zone::checked("timezone", value))?,
             data: self.data.map(|data| data.map(|data| input::data("data", data)).transpose()).transpose()?,
         })
+    }
+
+    pub fn patched(&self, changes: &Self) -> Self {
+        let (Self { id, email, phone, name, locale, timezone, data }, old) = (changes.clone(), self.clone());
+        Self {
+            id: id.or(old.id),
+            email: email.or(old.email),
+            phone: phone.or(old.phone),
+            name: name.or(old.name),
+            locale: locale.or(old.locale),
+            timezone: timezone.or(old.timezone),
+            data: data.or(old.data),
+        }
     }
 
     /// The same values, clearing every field that was left out.
@@ -98,21 +128,13 @@ fn normalise(change: Change<String>, rule: impl Fn(&str) -> Checked<String>) -> 
         .transpose()
 }
 
-fn locale(value: &str) -> Checked<String> {
+pub(crate) fn locale(value: &str) -> Checked<String> {
     input::name("locale", value)?;
     LanguageTag::parse(&value.replace('_', "-"))
         .ok()
         .filter(|tag| tag.primary_language().len() <= 3)
         .map(LanguageTag::into_string)
         .ok_or_else(|| Invalid::new("locale", format!("`{value}` is not a language tag such as en or ja-JP")))
-}
-
-fn timezone(value: &str) -> Checked<String> {
-    input::name("timezone", value)?;
-    // The bundled list, so that every node accepts the same names.
-    let zone = jiff::tz::TimeZoneDatabase::bundled().get(value).ok();
-    zone.and_then(|zone| zone.iana_name().map(String::from))
-        .ok_or_else(|| Invalid::new("timezone", format!("`{value}` is not an IANA zone such as Asia/Tokyo")))
 }
 
 #[cfg(test)]

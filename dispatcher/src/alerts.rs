@@ -155,6 +155,7 @@ async fn mail(shared: &Shared, alerts: &[Alert], text: &str) -> Vec<Early<Outcom
             to,
             says: says.clone(),
             expires: now,
+            links: Default::default(),
         };
         for provider in &providers {
             let sent =

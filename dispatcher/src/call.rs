@@ -6,6 +6,8 @@ use noroshi_core::alert::AlertKind;
 use noroshi_core::attempt::{Attempt, Class, Next, Outcome, too_many_unknown};
 use noroshi_core::breaker::Change;
 use noroshi_core::dead_letter::OUT_OF_ATTEMPTS;
+use noroshi_core::delivery::{Entry, Happening, Reason};
+use noroshi_core::input::Invalid;
 use noroshi_core::time::Span;
 use noroshi_store::{Call, CallResult, Objection};
 use tokio::time::Instant;
@@ -26,6 +28,10 @@ pub(crate) async fn make(
     mut pass: Pass,
 ) {
     let Worker { shared, queue, chain, .. } = &*worker;
+    if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
+        chain[index].admission.give_back(&pass, shared.conditions());
+        return settle(&worker, unrendered(call, &fault)).await;
+    }
     let (gate, channel) = (Gate::new(&shared.store, &call, cleared_at), queue.stream.outlet.channel());
     let mut outcome = loop {
         let provider = &chain[index];
@@ -71,6 +77,12 @@ pub(crate) async fn make(
         worker.note_dead_letter(&outcome.detail);
     }
     settle(&worker, CallResult { call, next, outcome: Some(outcome), capture: None }).await;
+}
+
+/// For a user who has changed since the publish, so that the template lacks something now.
+pub(crate) fn unrendered(mut call: Call, fault: &Invalid) -> CallResult {
+    call.calls.push(Entry::saying(call.claimed_at, Happening::Failed, &fault.to_string()));
+    CallResult::without_call(call, Next::Stop(Reason::TemplateError))
 }
 
 pub(crate) async fn settle(worker: &Worker, result: CallResult) {

@@ -27,6 +27,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use noroshi_bus::Bus;
 use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::channel::{Lane, Outlet, Queue, Stream};
+use noroshi_core::link::Links;
 use noroshi_core::time::Span;
 use noroshi_store::Store;
 use parking_lot::Mutex;
@@ -46,6 +47,7 @@ pub struct Settings {
     /// Call no provider, and keep what would have been sent.
     pub sandbox: bool,
     pub mail: MailSettings,
+    pub links: Arc<Links>,
 }
 
 pub struct Dispatcher(Arc<Shared>);
@@ -84,6 +86,7 @@ impl Dispatcher {
         }
         shared.spawn(timer::run(shared.clone()));
         shared.spawn(timer::sweep(shared.clone()));
+        shared.spawn(timer::do_chores(shared.clone()));
         shared.spawn(upkeep::run(shared.clone()));
         shared.spawn(alerts::report(shared.clone()));
         Self(shared)

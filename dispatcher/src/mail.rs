@@ -1,5 +1,6 @@
 //! Turns a notification into an email. Users' text stays text in every part.
 
+mod links;
 mod sender;
 mod settings;
 
@@ -34,7 +35,7 @@ impl Mail {
         let (content, extras) = &*message.says;
         let no_extras = EmailExtras::default();
         let extras = extras.email.as_ref().unwrap_or(&no_extras);
-        Ok(Self {
+        let mut mail = Self {
             from: extras
                 .from
                 .as_deref()
@@ -53,7 +54,9 @@ impl Mail {
                 // RFC 3834: keeps out-of-office replies from coming back.
                 ("Auto-Submitted", "auto-generated".into()),
             ]),
-        })
+        };
+        links::add(&mut mail, message)?;
+        Ok(mail)
     }
 }
 

@@ -1,7 +1,5 @@
 //! What a message would have been, for a server that calls no provider.
 
-use std::sync::Arc;
-
 use noroshi_core::attempt::Next;
 use noroshi_core::channel::Outlet;
 use noroshi_core::delivery::{Entry, Happening, Reason};
@@ -13,9 +11,12 @@ use serde_json::json;
 
 use crate::adapters::{USUAL_SEGMENTS, apns, fcm, web_push};
 use crate::mail::{Mail, Sender};
-use crate::provider::Provider;
+use crate::worker::Worker;
 
-pub(crate) fn capture(mut call: Call, chain: &[Arc<Provider>]) -> CallResult {
+pub(crate) fn capture(mut call: Call, Worker { shared, queue, chain, .. }: &Worker) -> CallResult {
+    if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
+        return crate::call::unrendered(call, &fault);
+    }
     let message = &call.message;
     let capture = match call.ticket.queue.stream.outlet {
         Outlet::Ios => apns::payload(message),

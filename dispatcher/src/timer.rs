@@ -53,6 +53,19 @@ async fn round(shared: &Arc<Shared>) -> noroshi_store::Result<Span> {
     })
 }
 
+/// Fan-outs, digests and schedules. Each kind that is due gets one step, and then the others.
+pub(crate) async fn do_chores(shared: Arc<Shared>) {
+    loop {
+        let (chores, now) = (shared.store.chores().await.unwrap_or_default(), shared.store.now());
+        let steps =
+            chores.iter().filter(|&&(_, due)| due <= now).map(|&(chore, _)| shared.store.do_chore(chore));
+        let failed = join_all(steps).await.iter().any(Result::is_err);
+        let wait = chores.into_iter().map(|(_, due)| due - now).fold(LOOK_EVERY, Span::min);
+        // Also after work: what is due may be another node's at this moment.
+        sleep(if failed { LOOK_EVERY } else { wait.max(Span(2)) }.duration()).await;
+    }
+}
+
 pub(crate) async fn sweep(shared: Arc<Shared>) {
     loop {
         let more = shared.store.sweep(shared.settings.outage_grace).await.unwrap_or(false);

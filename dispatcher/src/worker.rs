@@ -99,7 +99,7 @@ impl Worker {
             let calls =
                 self.claim(MAX_CLAIM, self.shared.settings.sandbox.then_some(LEASE_MARGIN), None).await;
             futures_util::future::join_all(
-                calls.into_iter().map(|call| call::settle(self, sandbox::capture(call, &self.chain))),
+                calls.into_iter().map(|call| call::settle(self, sandbox::capture(call, self))),
             )
             .await;
         }

@@ -89,7 +89,7 @@ pub async fn run(Options { provider, count, latency, size, stage, target }: Opti
     let started = Instant::now();
     publish(
         &audience,
-        Shape { publishers: 4, size, batch: 500, retry: false },
+        Shape { publishers: 4, size, batch: 500, retry: false, templated: false },
         Schedule::InTurn(count),
         target.patience,
     )

@@ -47,6 +47,9 @@ pub async fn run(Options { count, hold, shape, target }: Options) -> Result<Repo
         process::resident_bytes(&target.pids)
     };
     let mut fleet = Fleet::enrol(&target, count).await?;
+    if shape.templated {
+        fleet.audience.add_rules().await?;
+    }
     let (before, started) = (settled_memory().await, Instant::now());
     fleet.connect(target.patience).await?;
     let connect_seconds = started.elapsed().as_secs_f64();

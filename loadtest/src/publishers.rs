@@ -8,11 +8,15 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::http::Api;
 use crate::ledger::{Ledger, MARK};
 
+/// The name of the template and of the category.
+const RULES: &str = "load-test";
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, clap::Args)]
@@ -29,6 +33,9 @@ pub struct Shape {
     /// Send idempotency keys, and retry what fails, as a careful service would
     #[arg(long)]
     pub retry: bool,
+    /// Publish a template in a capped category, to users who have preferences
+    #[arg(long)]
+    pub templated: bool,
 }
 
 /// Who gets what, and when.
@@ -51,6 +58,33 @@ pub(crate) struct Audience {
 }
 
 impl Audience {
+    /// Sets up what `--templated` publishes need. The cap is counted and never reached.
+    pub(crate) async fn add_rules(&self) -> Result<()> {
+        let japanese = json!({"locale": "ja", "title": "{{ user.name }}さん"});
+        let template =
+            json!({"title": "For {{ user.name }}", "body": "{{ data.text }}", "variants": [japanese]});
+        for (kind, settings) in
+            [("templates", template), ("categories", json!({"cap": {"limit": 100_000, "per": "1h"}}))]
+        {
+            self.api
+                .clone()
+                .expect::<IgnoredAny>(Method::PUT, &format!("/v1/{kind}/{RULES}"), settings.to_string())
+                .await?;
+        }
+        let prepare = async |api: &mut Api, user: &str| {
+            let profile = json!({"name": "Load Test", "locale": if fastrand::bool() { "ja-JP" } else { "en" }, "timezone": "Asia/Tokyo"});
+            api.expect::<IgnoredAny>(Method::PATCH, &format!("/v1/users/{user}"), profile.to_string())
+                .await?;
+            api.expect::<IgnoredAny>(
+                Method::PATCH,
+                &format!("/v1/users/{user}/preferences"),
+                json!({"categories": {RULES: {"sms": false}}}).to_string(),
+            )
+            .await
+        };
+        crate::fleet::for_each(&self.api, &self.users, prepare).await.map(drop)
+    }
+
     pub(crate) async fn delete_users(&self) -> Result<()> {
         let delete = async |api: &mut Api, user: &str| {
             api.call(Method::DELETE, &format!("/v1/users/{user}"), Default::default()).await
@@ -149,9 +183,13 @@ impl Run {
     fn notification(&self, user: usize, number: usize) -> String {
         let (to, route, mut body) = (&self.users[user], &self.route, format!("{MARK}{number}x"));
         body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
-        match self.shape.retry {
-            true => format!(r#"{{"to":"{to}","body":"{body}"{route},"idempotency_key":"{to}-{number}"}}"#),
-            false => format!(r#"{{"to":"{to}","body":"{body}"{route}}}"#),
+        let key =
+            if self.shape.retry { format!(r#","idempotency_key":"{to}-{number}""#) } else { String::new() };
+        match self.shape.templated {
+            true => format!(
+                r#"{{"to":"{to}","template":"{RULES}","category":"{RULES}","data":{{"text":"{body}"}}{route}{key}}}"#
+            ),
+            false => format!(r#"{{"to":"{to}","body":"{body}"{route}{key}}}"#),
         }
     }
 

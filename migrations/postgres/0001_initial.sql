@@ -44,15 +44,17 @@ CREATE TABLE users (
     name       TEXT,
     locale     TEXT,
     timezone   TEXT,
+    quiet      TEXT,
     data       TEXT,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     UNIQUE (app_id, id)
 );
+CREATE INDEX users_by_zone ON users (app_id, timezone);
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 CREATE INDEX users_by_email ON users (app_id, lower(email COLLATE "C")) WHERE email IS NOT NULL;
 
--- Keyed by the app's own user id, so that it outlives the user's row.
+-- Keyed by the app's own user id or an address's hash, so that it outlives the user's row.
 CREATE TABLE opt_outs (
     app_id     BIGINT NOT NULL,
     user_id    TEXT COLLATE "C" NOT NULL,
@@ -119,15 +121,20 @@ CREATE TABLE notifications (
     canceled_at BIGINT,
     priority    TEXT NOT NULL,
     silent      BIGINT NOT NULL,
-    sensitive   BIGINT NOT NULL,
+    marks       BIGINT NOT NULL, -- the bits of `Marks`
     erase_at    BIGINT, -- when to see whether sensitive content can go; NULL once it has
     route       TEXT NOT NULL,
     category    TEXT,
+    topic       TEXT,
+    template    TEXT,
+    template_id BIGINT, -- the versions that it was accepted with
+    layout_id   BIGINT,
     bare_email  TEXT,
     bare_phone  TEXT,
     content     TEXT NOT NULL,
     extras      TEXT
 );
+CREATE INDEX notifications_by_app ON notifications (app_id, id);
 CREATE INDEX notifications_to_erase ON notifications (erase_at) WHERE erase_at IS NOT NULL;
 
 -- One person's progress along a notification's route, and its place in their inbox.
@@ -137,19 +144,22 @@ CREATE TABLE recipients (
     queue           BIGINT NOT NULL, -- app * 1000 + outlet * 10 + lane
     inbox           BIGINT NOT NULL, -- 0 absent, 1 waiting for an ack, 2 unread, 3 read, 4 only listed
     resends         BIGINT NOT NULL,
-    outlives_ack    BIGINT NOT NULL,
+    start_at        BIGINT, -- once quiet hours have put it off
     due_at          BIGINT,
     sent_at         BIGINT,
     acked_at        BIGINT,
     confirmed_at    BIGINT,
     read_at         BIGINT,
+    opened_at       BIGINT, -- this and the next two are on a desktop
     clicked_at      BIGINT,
     dismissed_at    BIGINT,
     ended_at        BIGINT,
-    turns           TEXT NOT NULL, -- a letter per leg: Started, Opted out, no Address, Confirmed
+    turns           TEXT NOT NULL, -- a letter of `Turn` per leg
     ended           TEXT,
     action          TEXT,
     collapse_key    TEXT COLLATE "C",
+    content         TEXT, -- what a template gave for their inbox
+    fault           TEXT, -- or why it gave nothing
     PRIMARY KEY (notification_id, user_key)
 );
 CREATE INDEX recipients_due ON recipients (queue, due_at) WHERE due_at IS NOT NULL;
@@ -175,6 +185,7 @@ CREATE TABLE deliveries (
     reason          TEXT,
     provider        TEXT,
     receipts        TEXT,
+    engagement      TEXT,
     calls           TEXT NOT NULL DEFAULT '[]'
 );
 CREATE INDEX deliveries_by_recipient ON deliveries (notification_id, user_key);
@@ -240,3 +251,147 @@ CREATE TABLE captures (
 );
 CREATE INDEX captures_by_app ON captures (app_id, delivery_id);
 CREATE INDEX captures_by_age ON captures (created_at);
+
+CREATE TABLE consent_changes (
+    app_id     BIGINT NOT NULL,
+    user_id    TEXT COLLATE "C" NOT NULL,
+    id         BIGINT NOT NULL,
+    channel    TEXT NOT NULL,
+    category   TEXT NOT NULL,
+    turned_on  BIGINT NOT NULL,
+    source     TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (app_id, user_id, id)
+);
+
+CREATE TABLE categories (
+    app_id   BIGINT NOT NULL,
+    name     TEXT COLLATE "C" NOT NULL, -- '' for the whole app
+    settings TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+);
+
+CREATE TABLE templates (
+    app_id     BIGINT NOT NULL,
+    name       TEXT COLLATE "C" NOT NULL,
+    version_id BIGINT NOT NULL,
+    PRIMARY KEY (app_id, name)
+);
+
+-- A row never changes, and outlives its template.
+CREATE TABLE template_versions (
+    id         BIGINT PRIMARY KEY,
+    app_id     BIGINT NOT NULL,
+    name       TEXT COLLATE "C" NOT NULL,
+    version    BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    source     TEXT NOT NULL,
+    UNIQUE (app_id, name, version)
+);
+
+CREATE TABLE topic_members (
+    app_id   BIGINT NOT NULL,
+    topic    TEXT COLLATE "C" NOT NULL,
+    user_key BIGINT NOT NULL,
+    PRIMARY KEY (app_id, topic, user_key)
+);
+CREATE INDEX topics_by_user ON topic_members (user_key, topic);
+
+-- A notification to a topic that has not reached all of its members.
+CREATE TABLE fan_outs (
+    notification_id BIGINT PRIMARY KEY,
+    lane            BIGINT NOT NULL,
+    after_user      BIGINT NOT NULL,
+    due_at          BIGINT NOT NULL,
+    zones           TEXT NOT NULL,
+    collapse_key    TEXT
+);
+CREATE INDEX fan_outs_due ON fan_outs (due_at);
+
+CREATE TABLE cap_usage (
+    user_key BIGINT PRIMARY KEY,
+    counters TEXT NOT NULL
+);
+
+-- Only those that are open.
+CREATE TABLE digests (
+    id       BIGINT PRIMARY KEY,
+    app_id   BIGINT NOT NULL,
+    user_key BIGINT NOT NULL,
+    category TEXT COLLATE "C" NOT NULL,
+    channel  TEXT NOT NULL,
+    grouped  TEXT COLLATE "C" NOT NULL,
+    size     BIGINT NOT NULL,
+    due_at   BIGINT NOT NULL,
+    UNIQUE (user_key, category, channel, grouped)
+);
+CREATE INDEX digests_due ON digests (due_at);
+
+CREATE TABLE digest_items (
+    notification_id BIGINT NOT NULL,
+    user_key        BIGINT NOT NULL,
+    leg             BIGINT NOT NULL,
+    created_at      BIGINT NOT NULL,
+    digest_id       BIGINT, -- while that is open
+    sent_in         BIGINT,
+    PRIMARY KEY (notification_id, user_key, leg)
+);
+CREATE INDEX digest_items_waiting ON digest_items (digest_id) WHERE digest_id IS NOT NULL;
+
+CREATE TABLE schedules (
+    app_id            BIGINT NOT NULL,
+    name              TEXT COLLATE "C" NOT NULL,
+    covered_until     BIGINT NOT NULL, -- every run up to here has been dealt with
+    due_at            BIGINT,
+    last_run_at       BIGINT,
+    last_notification BIGINT,
+    last_error        TEXT,
+    settings          TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+);
+CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE rate_limits (
+    app_id  BIGINT NOT NULL,
+    app_key TEXT COLLATE "C" NOT NULL, -- '' for all of the app's keys together
+    calls   BIGINT NOT NULL,
+    per     BIGINT NOT NULL,
+    burst   BIGINT NOT NULL,
+    full_at BIGINT NOT NULL, -- in microseconds
+    PRIMARY KEY (app_id, app_key)
+);
+
+-- Deleted users whose part of the log is still to be erased, and how far that has got.
+CREATE TABLE erasures (
+    user_key BIGINT PRIMARY KEY,
+    inbox    BIGINT NOT NULL,
+    after_id BIGINT NOT NULL
+);
+
+-- Each count is here twice, for the hour and for the day in which its notification was accepted.
+CREATE TABLE stats (
+    app_id           BIGINT NOT NULL,
+    period           BIGINT NOT NULL,
+    start_at         BIGINT NOT NULL,
+    channel          TEXT NOT NULL,
+    category         TEXT COLLATE "C" NOT NULL,
+    template         TEXT COLLATE "C" NOT NULL,
+    shard            BIGINT NOT NULL,
+    recipients       BIGINT NOT NULL,
+    accepted         BIGINT NOT NULL,
+    sent             BIGINT NOT NULL,
+    delivered        BIGINT NOT NULL,
+    opened           BIGINT NOT NULL,
+    clicked          BIGINT NOT NULL,
+    failed           BIGINT NOT NULL,
+    skipped          BIGINT NOT NULL,
+    canceled         BIGINT NOT NULL,
+    expired          BIGINT NOT NULL,
+    captured         BIGINT NOT NULL,
+    unsubscribed     BIGINT NOT NULL,
+    opens            BIGINT NOT NULL,
+    automatic_opens  BIGINT NOT NULL,
+    clicks           BIGINT NOT NULL,
+    automatic_clicks BIGINT NOT NULL,
+    PRIMARY KEY (app_id, period, start_at, channel, category, template, shard)
+);

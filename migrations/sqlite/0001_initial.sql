@@ -42,11 +42,13 @@ CREATE TABLE users (
     name       TEXT,
     locale     TEXT,
     timezone   TEXT,
+    quiet      TEXT,
     data       TEXT,
     created_at INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     UNIQUE (app_id, id)
 ) STRICT;
+CREATE INDEX users_by_zone ON users (app_id, timezone);
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 CREATE INDEX users_by_email ON users (app_id, lower(email)) WHERE email IS NOT NULL;
 
@@ -116,15 +118,20 @@ CREATE TABLE notifications (
     canceled_at INTEGER,
     priority    TEXT NOT NULL,
     silent      INTEGER NOT NULL,
-    sensitive   INTEGER NOT NULL,
+    marks       INTEGER NOT NULL,
     erase_at    INTEGER,
     route       TEXT NOT NULL,
     category    TEXT,
+    topic       TEXT,
+    template    TEXT,
+    template_id INTEGER,
+    layout_id   INTEGER,
     bare_email  TEXT,
     bare_phone  TEXT,
     content     TEXT NOT NULL,
     extras      TEXT
 ) STRICT;
+CREATE INDEX notifications_by_app ON notifications (app_id, id);
 CREATE INDEX notifications_to_erase ON notifications (erase_at) WHERE erase_at IS NOT NULL;
 
 CREATE TABLE recipients (
@@ -133,12 +140,13 @@ CREATE TABLE recipients (
     queue           INTEGER NOT NULL,
     inbox           INTEGER NOT NULL,
     resends         INTEGER NOT NULL,
-    outlives_ack    INTEGER NOT NULL,
+    start_at        INTEGER,
     due_at          INTEGER,
     sent_at         INTEGER,
     acked_at        INTEGER,
     confirmed_at    INTEGER,
     read_at         INTEGER,
+    opened_at       INTEGER,
     clicked_at      INTEGER,
     dismissed_at    INTEGER,
     ended_at        INTEGER,
@@ -146,6 +154,8 @@ CREATE TABLE recipients (
     ended           TEXT,
     action          TEXT,
     collapse_key    TEXT,
+    content         TEXT,
+    fault           TEXT,
     PRIMARY KEY (notification_id, user_key)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX recipients_due ON recipients (queue, due_at) WHERE due_at IS NOT NULL;
@@ -170,6 +180,7 @@ CREATE TABLE deliveries (
     reason          TEXT,
     provider        TEXT,
     receipts        TEXT,
+    engagement      TEXT,
     calls           TEXT NOT NULL DEFAULT '[]'
 ) STRICT;
 CREATE INDEX deliveries_by_recipient ON deliveries (notification_id, user_key);
@@ -234,3 +245,142 @@ CREATE TABLE captures (
 ) STRICT;
 CREATE INDEX captures_by_app ON captures (app_id, delivery_id);
 CREATE INDEX captures_by_age ON captures (created_at);
+
+CREATE TABLE consent_changes (
+    app_id     INTEGER NOT NULL,
+    user_id    TEXT NOT NULL,
+    id         INTEGER NOT NULL,
+    channel    TEXT NOT NULL,
+    category   TEXT NOT NULL,
+    turned_on  INTEGER NOT NULL,
+    source     TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (app_id, user_id, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE categories (
+    app_id   INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE templates (
+    app_id     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    version_id INTEGER NOT NULL,
+    PRIMARY KEY (app_id, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE template_versions (
+    id         INTEGER PRIMARY KEY,
+    app_id     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    version    INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    source     TEXT NOT NULL,
+    UNIQUE (app_id, name, version)
+) STRICT;
+
+CREATE TABLE topic_members (
+    app_id   INTEGER NOT NULL,
+    topic    TEXT NOT NULL,
+    user_key INTEGER NOT NULL,
+    PRIMARY KEY (app_id, topic, user_key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX topics_by_user ON topic_members (user_key, topic);
+
+CREATE TABLE fan_outs (
+    notification_id INTEGER PRIMARY KEY,
+    lane            INTEGER NOT NULL,
+    after_user      INTEGER NOT NULL,
+    due_at          INTEGER NOT NULL,
+    zones           TEXT NOT NULL,
+    collapse_key    TEXT
+) STRICT;
+CREATE INDEX fan_outs_due ON fan_outs (due_at);
+
+CREATE TABLE cap_usage (
+    user_key INTEGER PRIMARY KEY,
+    counters TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE digests (
+    id       INTEGER PRIMARY KEY,
+    app_id   INTEGER NOT NULL,
+    user_key INTEGER NOT NULL,
+    category TEXT NOT NULL,
+    channel  TEXT NOT NULL,
+    grouped  TEXT NOT NULL,
+    size     INTEGER NOT NULL,
+    due_at   INTEGER NOT NULL,
+    UNIQUE (user_key, category, channel, grouped)
+) STRICT;
+CREATE INDEX digests_due ON digests (due_at);
+
+CREATE TABLE digest_items (
+    notification_id INTEGER NOT NULL,
+    user_key        INTEGER NOT NULL,
+    leg             INTEGER NOT NULL,
+    created_at      INTEGER NOT NULL,
+    digest_id       INTEGER,
+    sent_in         INTEGER,
+    PRIMARY KEY (notification_id, user_key, leg)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX digest_items_waiting ON digest_items (digest_id) WHERE digest_id IS NOT NULL;
+
+CREATE TABLE schedules (
+    app_id            INTEGER NOT NULL,
+    name              TEXT NOT NULL,
+    covered_until     INTEGER NOT NULL,
+    due_at            INTEGER,
+    last_run_at       INTEGER,
+    last_notification INTEGER,
+    last_error        TEXT,
+    settings          TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE rate_limits (
+    app_id  INTEGER NOT NULL,
+    app_key TEXT NOT NULL,
+    calls   INTEGER NOT NULL,
+    per     INTEGER NOT NULL,
+    burst   INTEGER NOT NULL,
+    full_at INTEGER NOT NULL,
+    PRIMARY KEY (app_id, app_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE erasures (
+    user_key INTEGER PRIMARY KEY,
+    inbox    INTEGER NOT NULL,
+    after_id INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE stats (
+    app_id           INTEGER NOT NULL,
+    period           INTEGER NOT NULL,
+    start_at         INTEGER NOT NULL,
+    channel          TEXT NOT NULL,
+    category         TEXT NOT NULL,
+    template         TEXT NOT NULL,
+    shard            INTEGER NOT NULL,
+    recipients       INTEGER NOT NULL,
+    accepted         INTEGER NOT NULL,
+    sent             INTEGER NOT NULL,
+    delivered        INTEGER NOT NULL,
+    opened           INTEGER NOT NULL,
+    clicked          INTEGER NOT NULL,
+    failed           INTEGER NOT NULL,
+    skipped          INTEGER NOT NULL,
+    canceled         INTEGER NOT NULL,
+    expired          INTEGER NOT NULL,
+    captured         INTEGER NOT NULL,
+    unsubscribed     INTEGER NOT NULL,
+    opens            INTEGER NOT NULL,
+    automatic_opens  INTEGER NOT NULL,
+    clicks           INTEGER NOT NULL,
+    automatic_clicks INTEGER NOT NULL,
+    PRIMARY KEY (app_id, period, start_at, channel, category, template, shard)
+) STRICT, WITHOUT ROWID;

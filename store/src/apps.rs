@@ -2,6 +2,7 @@
 
 use noroshi_core::credential::{Scope, Secret, random_name};
 use noroshi_core::id::AppId;
+use noroshi_core::rate_limit::RateLimit;
 use noroshi_core::time::Moment;
 
 use crate::commit::Tx;
@@ -29,6 +30,8 @@ pub struct Grant {
     pub app: AppId,
     pub scope: Scope,
     pub secret_hash: Vec<u8>,
+    /// Each with the key that it is on, or none for the whole app.
+    pub limits: Vec<(String, RateLimit)>,
 }
 
 impl Store {
@@ -82,6 +85,7 @@ impl Store {
     /// Whether there was such a key.
     pub async fn revoke_key(&self, app: AppId, key: String) -> Result<bool> {
         self.write(move |tx| {
+            tx.db.execute("DELETE FROM rate_limits WHERE app_id = $1 AND app_key = $2", &args![app, &key])?;
             Ok(tx.db.execute("DELETE FROM app_keys WHERE id = $1 AND app_id = $2", &args![&key, app])? > 0)
         })
         .await
@@ -92,9 +96,17 @@ impl Store {
         self.0
             .key_checks
             .run(move |db| {
-                db.first(sql, &args![&key], |row| {
-                    Ok(Grant { app: row.take()?, scope: row.take()?, secret_hash: row.take()? })
-                })
+                let found = db.first(sql, &args![&key], |row| Ok((row.take()?, row.take()?, row.take()?)))?;
+                found
+                    .map(|(app, scope, secret_hash)| {
+                        Ok(Grant {
+                            app,
+                            scope,
+                            secret_hash,
+                            limits: crate::rate_limits::on_key(db, app, &key)?,
+                        })
+                    })
+                    .transpose()
             })
             .await
     }

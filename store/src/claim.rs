@@ -10,13 +10,15 @@ use std::sync::Arc;
 use noroshi_core::attempt::{Next, too_many_unknown};
 use noroshi_core::channel::Queue;
 use noroshi_core::delivery::{Entry, Happening, Reason};
-use noroshi_core::id::{DeviceId, UserKey};
+use noroshi_core::id::DeviceId;
 use noroshi_core::message::{Message, Recipient};
 use noroshi_core::parcel::Ticket;
+use noroshi_core::personal::Personal;
 use noroshi_core::time::{Moment, Span};
 use noroshi_core::to_json;
 
-use self::candidates::{Candidate, candidates};
+use self::candidates::Candidate;
+pub(crate) use self::candidates::candidates;
 use crate::commit::{Job, Tx};
 use crate::sql::args;
 use crate::{CallResult, Result, Store};
@@ -25,17 +27,18 @@ use crate::{CallResult, Result, Store};
 const SECOND_LOOK: usize = 256;
 
 /// A delivery that this node may now hand to a provider.
-#[derive(Debug, Clone)]
 pub struct Call {
     pub ticket: Ticket,
     pub message: Message,
+    /// What is still to be done to the message for this person.
+    pub personal: Personal,
     pub device: Option<DeviceId>,
     /// When its address and consent were read.
     pub claimed_at: Moment,
     /// The earlier calls.
     pub calls: Vec<Entry>,
     pub(crate) replayed_after: u32,
-    pub(crate) user: UserKey,
+
     /// Later steps of the route depend on how this ends.
     pub(crate) watched: bool,
 }
@@ -104,7 +107,7 @@ impl Store {
     /// Asks again whether a claimed call may start, for one that was slow to get going.
     pub async fn objection(&self, ticket: Ticket, to: Recipient) -> Result<Option<Objection>> {
         self.write(move |tx| {
-            Ok(match candidates(tx.db, &[ticket], tx.now)?.pop() {
+            Ok(match candidates(tx, &[ticket])?.pop() {
                 // It has moved on, so the result is ignored whatever its reason.
                 None => Some(Objection::Stop(Reason::Canceled)),
                 Some(Candidate { objection: Some(reason), .. }) => Some(Objection::Stop(reason)),
@@ -127,7 +130,7 @@ fn due(tx: &mut Tx, queue: Queue, limit: usize) -> Result<Vec<Ticket>> {
 /// Adds calls until there are `limit`.
 fn take(tx: &mut Tx, tickets: &[Ticket], limit: usize, claim: &Claim, claimed: &mut Claimed) -> Result<()> {
     let (first_new, mut closed, mut postponed) = (claimed.calls.len(), Vec::new(), Vec::new());
-    for Candidate { mut call, objection, abandoned } in candidates(tx.db, tickets, tx.now)? {
+    for Candidate { mut call, objection, quiet_until, abandoned } in candidates(tx, tickets)? {
         if abandoned {
             let detail = Some("the server stopped or lost the database during the call".into());
             call.calls.push(Entry { detail, ..Entry::new(tx.now, Happening::OutcomeUnknown) });
@@ -139,6 +142,9 @@ fn take(tx: &mut Tx, tickets: &[Ticket], limit: usize, claim: &Claim, claimed: &
         if let Some(reason) = objection {
             claimed.given_up += usize::from(reason == Reason::OutcomeUnknown);
             closed.push(CallResult::without_call(call, Next::Stop(reason)));
+        } else if let Some(until) = quiet_until {
+            call.calls.push(Entry::saying(tx.now, Happening::Deferred, "quiet_hours"));
+            postponed.push((until.min(call.message.expires), call));
         } else if claimed.calls.len() == limit {
             continue;
         } else if let Some(later) = claim.postpone.as_ref().and_then(|postpone| postpone(&call)) {

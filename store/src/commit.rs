@@ -19,6 +19,7 @@ use tokio::task::AbortHandle;
 use self::waiting::{Group, Waiting};
 use crate::pool::{Line, Pool};
 use crate::sql::Db;
+use crate::stats::{self, Changes};
 use crate::{Error, Node, Result, Store};
 
 const CONFLICT_TRIES: usize = 3;
@@ -30,9 +31,15 @@ pub(crate) struct Tx<'a> {
     pub(crate) now: Moment,
     pub(crate) node: &'a Node,
     pub(crate) outbox: &'a mut Outbox,
+    pub(crate) stats: Changes,
 }
 
 impl Tx<'_> {
+    /// Each node adds to its own rows of a busy counter, so that nodes do not wait for each other.
+    pub(crate) fn shard(&self) -> i64 {
+        self.node.id.0 % 16
+    }
+
     pub(crate) fn mint(&self) -> i64 {
         self.node.mint.next(self.now)
     }
@@ -213,8 +220,10 @@ fn try_commit(line: &mut Line, node: &Node, groups: &mut [Box<dyn Group>]) -> Re
             db.transaction(|db| {
                 begun.set(true);
                 let mut outbox = Outbox::default();
-                let mut tx = Tx { db, now: node.clock.now(), node, outbox: &mut outbox };
+                let mut tx =
+                    Tx { db, now: node.clock.now(), node, outbox: &mut outbox, stats: Changes::default() };
                 groups.iter_mut().try_for_each(|group| group.run(&mut tx))?;
+                stats::save(&mut tx)?;
                 Ok(outbox)
             })
         },

@@ -2,8 +2,9 @@
 
 use noroshi_core::channel::{Channel, Outlet, Queue};
 use noroshi_core::dead_letter::{DeadLetter, Filter};
-use noroshi_core::delivery::{Entry, Happening};
+use noroshi_core::delivery::{Entry, Happening, Status};
 use noroshi_core::id::{AppId, DeliveryId};
+use noroshi_core::stats::Tally;
 use noroshi_core::time::{Moment, Span};
 use noroshi_core::to_json;
 
@@ -104,13 +105,13 @@ fn list(
 /// The claim checks consent and expiry as for any other attempt. Sensitive content is gone, or about to be.
 fn replay(tx: &mut Tx, app: AppId, ids: &[DeliveryId]) -> Result<usize> {
     let now = tx.now;
+    let stats = &mut tx.stats;
     let found: Vec<(DeliveryId, String)> = tx.db.query_each(
-        "SELECT id, calls, coalesce(receipts, '[]') FROM {v(delivery, app),} deliveries
+        "SELECT notification_id, queue, id, calls, coalesce(receipts, '[]') FROM {v(delivery, app),} deliveries
          WHERE id = v.delivery AND queue / 1000 + 0 = v.app AND status = 'failed'
-           AND (SELECT sensitive FROM notifications n WHERE n.id = deliveries.notification_id) = 0 {FOR UPDATE OF deliveries}",
+           AND (SELECT marks & 2 FROM notifications n WHERE n.id = deliveries.notification_id) = 0 {FOR UPDATE OF deliveries}",
         ids.iter().map(|&id| args![id, app]),
-        |row| {
-            let id = row.take()?;
+        |row| { stats.add_delivery(row.take()?, row.take::<Queue>()?.stream.outlet.channel(), Tally::change(Status::Failed, Status::Queued)); let id = row.take()?;
             let timeline = [
                 row.take::<Json<_>>()?.0,
                 row.take::<Json<_>>()?.0,

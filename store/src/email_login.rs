@@ -58,7 +58,7 @@ impl Store {
             save(tx, app, &who, &tally, owner.as_ref().map(|owner| owner.key))?;
             if let Some(owner) = owner {
                 let mail = code.mail(&app_name, &owner.email, tx.now).map_err(Error::unreadable)?;
-                if let Err(refusal) = accept::within(tx, app, mail)? {
+                if let Err(refusal) = accept::within(tx, [(app, mail)])?.remove(0) {
                     tracing::warn!(app = app_name, ?refusal, "a sign-in code was not mailed");
                 }
             }

@@ -3,12 +3,13 @@
 
 use noroshi_core::content::Content;
 use noroshi_core::id::NotificationId;
+use noroshi_core::progress::Inbox;
 use noroshi_core::time::Moment;
 use noroshi_core::{sensitive, to_json};
 
-use crate::Result;
 use crate::commit::Tx;
 use crate::sql::{Json, args};
+use crate::{Result, recipients};
 
 /// Looks at up to `step` notifications, and says whether more are due.
 pub(crate) fn what_is_final(tx: &mut Tx, step: usize) -> Result<bool> {
@@ -38,10 +39,10 @@ pub(crate) fn what_is_final(tx: &mut Tx, step: usize) -> Result<bool> {
          {FROM v(notification, remains)} WHERE id = v.notification",
         remains.iter().map(|(id, content)| args![*id, content]),
     )?;
+    let keys = tx.db.query_each(
+    "UPDATE recipients SET content = NULL {FROM v(erased)} WHERE notification_id = v.erased RETURNING notification_id, user_key",
+    remains.iter().map(|&(id, _)| args![id]), recipients::read_key)?;
     // With nothing left to show, it leaves the inboxes.
-    tx.db.execute_each(
-        "UPDATE recipients SET inbox = 0 {FROM v(erased)} WHERE notification_id = v.erased AND inbox <> 0",
-        remains.iter().map(|&(id, _)| args![id]),
-    )?;
+    recipients::change(tx, keys, |_, _, standing| standing.progress.inbox = Inbox::Absent)?;
     Ok(due.len() == step)
 }

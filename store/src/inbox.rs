@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use noroshi_core::content::{Content, notification_frame};
+use noroshi_core::content::{Content, notification_frame, personal};
 use noroshi_core::device::Bearer;
 use noroshi_core::id::{NotificationId, UserKey};
 use noroshi_core::progress::Inbox;
 use noroshi_core::report::{Report, ReportKind};
 use noroshi_core::time::Moment;
 
-use crate::sql::{Db, Json, Row, args};
+use crate::log::Notification;
+use crate::sql::{Db, Row, args};
 use crate::{Result, Store};
 
 /// Notifications per page of replay. It bounds what a connection holds while its socket is slow.
@@ -78,17 +79,17 @@ impl Store {
 
     /// Newest first.
     pub async fn inbox(&self, user: UserKey, before: NotificationId, limit: usize) -> Result<Vec<InboxItem>> {
-        let sql = "SELECT n.id, r.inbox, n.created_at, n.expires_at, n.content FROM (
-                SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox = 1
+        let sql = "SELECT n.id, r.inbox, n.created_at, n.expires_at, r.content, n.content FROM (
+                SELECT * FROM (SELECT notification_id, inbox, content FROM recipients WHERE user_key = $1 AND inbox = 1
                     AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS waiting
                 UNION ALL
-                SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 2
+                SELECT * FROM (SELECT notification_id, inbox, content FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 2
                     AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS unread
                 UNION ALL
-                SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 3
+                SELECT * FROM (SELECT notification_id, inbox, content FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 3
                     AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS done
                 UNION ALL
-              SELECT * FROM (SELECT notification_id, inbox FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 4
+              SELECT * FROM (SELECT notification_id, inbox, content FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 4
                              AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS listed
               ORDER BY 1 DESC LIMIT $3
             ) AS r JOIN notifications n ON n.id = r.notification_id ORDER BY n.id DESC";
@@ -101,7 +102,7 @@ impl Store {
                         read: row.take::<Inbox>()? == Inbox::Read,
                         created_at: row.take()?,
                         expires_at: row.take()?,
-                        content: row.take::<Json<_>>()?.0,
+                        content: Notification::parsed(Some(&read_content(row)?))?,
                     })
                 })
             })
@@ -117,8 +118,8 @@ fn replay(
     now: Moment,
 ) -> Result<ReplayPage> {
     let mut frames = db.query(
-        "SELECT n.id, n.created_at, n.expires_at, n.content FROM recipients r JOIN notifications n ON n.id = r.notification_id
-         WHERE r.user_key = $1 AND r.inbox = 1 AND r.notification_id > $2 AND n.expires_at > $3
+        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM recipients r JOIN notifications n ON n.id = r.notification_id
+         WHERE r.user_key = $1 AND r.inbox = 1 AND r.notification_id > $2 AND n.expires_at > $3 AND n.canceled_at IS NULL
          ORDER BY r.notification_id LIMIT $4",
         &args![user, after, now, PAGE],
         read_frame,
@@ -134,8 +135,9 @@ fn replay(
     let lacking =
         unread.iter().take(UNREAD_REPLAYED).filter(|id| held.is_some_and(|held| !held.contains(id)));
     frames.extend(db.query_each(
-        "SELECT id, created_at, expires_at, content FROM {v(wanted, now),} notifications WHERE id = v.wanted AND expires_at > v.now",
-        lacking.map(|&id| args![id, now]),
+        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM {v(wanted, who, now),} recipients r JOIN notifications n ON n.id = r.notification_id
+         WHERE r.notification_id = v.wanted AND r.user_key = v.who AND n.expires_at > v.now",
+        lacking.map(|&id| args![id, user, now]),
         read_frame,
     )?);
     frames.sort_by_key(|&(id, _)| id);
@@ -145,5 +147,10 @@ fn replay(
 
 fn read_frame(row: &mut Row) -> Result<(NotificationId, Bytes)> {
     let id = row.take()?;
-    Ok((id, notification_frame(id, row.take()?, row.take()?, &row.take::<String>()?)))
+    Ok((id, notification_frame(id, row.take()?, row.take()?, &read_content(row)?)))
+}
+
+/// Reads the recipient's own text, and what all share.
+fn read_content(row: &mut Row) -> Result<String> {
+    Ok(personal(row.maybe::<String>()?.as_deref(), &row.take::<String>()?).into_owned())
 }

@@ -8,35 +8,54 @@ mod alerts;
 mod apps;
 mod backlog;
 mod cancel;
+mod caps;
 mod captures;
+mod categories;
 mod claim;
+mod client_sends;
 mod clock;
 mod commit;
 mod connections;
 mod consent;
 mod dead_letters;
+mod deliveries;
 mod devices;
+mod digests;
+mod dry_run;
 mod email_login;
+mod enrol;
 mod erase;
 mod error;
+mod fan_out;
+mod forget;
 mod idempotency;
 mod inbox;
 mod inbox_links;
 mod log;
 mod mail_counts;
 mod migrate;
+mod mover;
 mod nodes;
 mod pool;
+mod rate_limits;
 mod reach;
 mod receipts;
+mod recipients;
+mod records;
 mod reports;
+mod schedules;
+mod search;
 mod settings;
 mod settle;
 mod sql;
+mod stats;
 mod status;
 mod suppressions;
 mod sweep;
+mod templates;
 mod timer;
+mod topics;
+mod tracking;
 mod users;
 
 use std::collections::HashSet;
@@ -55,18 +74,25 @@ pub use self::accept::{Accepted, Refusal};
 pub use self::apps::{AppKey, Grant, NewKey};
 
 pub use self::claim::{Call, Claim, Claimed, Objection, Postpone, Wanted};
+pub use self::client_sends::{ClientRefusal, ClientSend};
 use self::clock::Clock;
 use self::commit::Committer;
 pub use self::connections::Connection;
+pub use self::consent::Owner;
 pub use self::devices::{DeadToken, Identity, Registered, Registration};
 pub use self::email_login::Verified;
 pub use self::error::{Error, Result};
 pub use self::inbox::{InboxItem, ReplayPage};
 pub use self::inbox_links::InboxLink;
 use self::pool::Pool;
+pub use self::schedules::SavedSchedule;
+pub use self::search::{Found, Search, SearchCursor};
 pub use self::settle::CallResult;
+pub use self::stats::{StatsQuery, StatsRow};
 pub use self::status::{DeliveryCursor, NotificationStatus};
 pub use self::suppressions::Lifting;
+pub use self::templates::TemplateVersion;
+pub use self::timer::Chore;
 
 /// Transactions whose outbox may wait for the bus. Past that, the timer sends their work later.
 const OUTBOX_DEPTH: usize = 256;
@@ -97,6 +123,7 @@ struct Node {
     mint: Mint,
     full_queues: RwLock<HashSet<Queue>>,
     health: Mutex<nodes::Health>,
+    templates: templates::Cache,
 }
 
 impl Store {
@@ -115,6 +142,7 @@ impl Store {
             mint: Mint::new(id),
             full_queues: RwLock::default(),
             health: Mutex::default(),
+            templates: Default::default(),
         });
         let (outbox, carried) = mpsc::channel(OUTBOX_DEPTH);
         let inner = Inner {

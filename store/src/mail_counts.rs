@@ -10,8 +10,6 @@ use crate::commit::Tx;
 use crate::sql::{Row, args};
 use crate::{Result, Store};
 
-const SHARDS: i64 = 16;
-
 macro_rules! select_sums {
     ($rest:literal) => {
         concat!(
@@ -69,7 +67,7 @@ pub(crate) fn add<'a>(
         sum.complained += counts.complained;
         sum.deferred += counts.deferred;
     }
-    let (day, shard) = (day(tx.now), tx.node.id.0 % SHARDS);
+    let (day, shard) = (day(tx.now), tx.shard());
     tx.db.execute_each(
         "INSERT INTO mail_counts {VALUES app_id, domain, day, shard, messages, bounced, complained, deferred, worsened}
          ON CONFLICT (app_id, domain, day, shard) DO UPDATE SET

@@ -5,7 +5,7 @@ use noroshi_core::id::{AppId, DeviceId, UserKey};
 use noroshi_core::progress::{Reach, Seen};
 use noroshi_core::time::Moment;
 
-use crate::sql::{Db, Value, args};
+use crate::sql::{Db, Json, Value, args};
 use crate::{Error, Result};
 
 /// In place of a last-seen time.
@@ -20,7 +20,7 @@ macro_rules! select_reach {
                  (SELECT string_agg(o.channel, ' ') FROM opt_outs o
                   WHERE o.app_id = u.app_id AND o.user_id = u.id AND (o.category = '' OR o.category = v.category)),
                  CASE WHEN EXISTS (SELECT 1 FROM connections c WHERE c.user_key = u.user_key) THEN -1
-                      ELSE (SELECT max(d.last_seen_at) FROM devices d WHERE d.user_key = u.user_key) END ",
+                      ELSE (SELECT max(d.last_seen_at) FROM devices d WHERE d.user_key = u.user_key) END, u.timezone, u.quiet ",
             $from
         )
     };
@@ -76,6 +76,8 @@ fn look_up<const N: usize>(db: &mut Db, sql: &'static str, wanted: Vec<[Value; N
                 Some(CONNECTED) => Seen::Now,
                 Some(last) => Seen::Last(last),
             },
+            zone: row.maybe()?,
+            quiet_hours: row.maybe()?.map(|Json(hours)| hours),
         };
         found[position] = Some((user, reach));
         Ok(())

@@ -1,23 +1,22 @@
 //! Applying providers' reports. One that comes again changes nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use noroshi_core::account::Account;
 use noroshi_core::alert::AlertKind;
 use noroshi_core::channel::{Outlet, Queue};
 use noroshi_core::credential::Hash;
-use noroshi_core::delivery::{Entry, Happening, Reason, Status};
-use noroshi_core::id::{AppId, DeliveryId, NotificationId, UserKey};
+use noroshi_core::delivery::{Entry, Happening, Status};
+use noroshi_core::id::AppId;
 use noroshi_core::mail_rates::MailCounts;
 use noroshi_core::receipt::{Receipt, Report};
 use noroshi_core::suppression::Ban;
-use noroshi_core::to_json;
 
 use crate::commit::{Job, Rank, Tx};
-use crate::sql::{Json, args};
+use crate::sql::args;
 use crate::suppressions::{self, EVERY_APP, NewBan};
-use crate::{Result, Store, alerts, mail_counts};
+use crate::{Result, Store, alerts, deliveries, mail_counts, recipients};
 
 impl Store {
     /// Reports about apps that the provider does not serve are ignored.
@@ -29,16 +28,6 @@ impl Store {
 struct Reports {
     account: Arc<Account>,
     reports: Vec<Report>,
-}
-
-struct Target {
-    notification: NotificationId,
-    user: UserKey,
-    queue: Queue,
-    app_name: String,
-    state: (Status, Option<Reason>),
-    receipts: Vec<Entry>,
-    touched: bool,
 }
 
 impl Job for Reports {
@@ -69,19 +58,35 @@ impl Job for Reports {
 }
 
 fn on_receipts(tx: &mut Tx, receipts: &[(&Account, &Receipt)]) -> Result<()> {
-    let mut targets = targets(tx, receipts.iter().map(|(_, receipt)| receipt.delivery).collect())?;
-    let (mut bans, mut mails, mut routes) = (Vec::new(), Vec::new(), BTreeMap::<_, bool>::new());
-    for &(account, receipt) in receipts {
-        let Some(target) = targets.get_mut(&receipt.delivery).filter(|it| account.serves(&it.app_name))
-        else {
-            continue;
-        };
-        let Some(state) = receipt.apply(&mut target.receipts, target.state) else { continue };
-        let (Queue { app, stream }, Entry { event, detail, .. }) = (target.queue, &receipt.entry);
-        if state != target.state && stream.outlet == Outlet::Sms {
-            *routes.entry((target.notification, target.user)).or_default() |= state.0 == Status::Delivered;
+    let mut by_delivery = BTreeMap::<_, Vec<_>>::new();
+    receipts.iter().for_each(|&(account, receipt)| {
+        by_delivery.entry(receipt.delivery).or_default().push((account, receipt))
+    });
+    let (mut new, mut routes, now) = (Vec::new(), BTreeMap::<_, bool>::new(), tx.now);
+    deliveries::change(tx, by_delivery.keys().copied(), |it| {
+        for &(account, receipt) in
+            by_delivery[&it.id].iter().filter(|(account, _)| account.serves(&it.app_name))
+        {
+            let Some(state) = receipt.apply(&mut it.receipts, (it.status, it.reason)) else { continue };
+            if state.0 != it.status && it.queue.stream.outlet == Outlet::Sms {
+                *routes.entry(it.recipient).or_default() |= state.0 == Status::Delivered;
+            }
+            (it.status, it.reason) = state;
+            if receipt.entry.event == Happening::Unsubscribed {
+                it.engagement.unsubscribed_at.get_or_insert(now);
+            }
+            new.push((it.queue, account, receipt));
         }
-        (target.state, target.touched) = (state, true);
+    })?;
+    // A text that arrived stops the later steps, and one that failed brings them forward.
+    recipients::change(tx, routes.keys().copied(), |key, _, standing| {
+        let progress = &mut standing.progress;
+        progress.evidence.confirmed_at = progress.evidence.confirmed_at.or(routes[&key].then_some(now));
+        progress.wake(now);
+    })?;
+    let (mut bans, mut mails) = (Vec::new(), Vec::new());
+    for (Queue { app, stream }, account, receipt @ Receipt { entry: Entry { event, detail, .. }, .. }) in new
+    {
         if receipt.our_fault {
             alerts::raise(
                 tx,
@@ -110,53 +115,8 @@ fn on_receipts(tx: &mut Tx, receipts: &[(&Account, &Receipt)]) -> Result<()> {
             ));
         }
     }
-
-    let now = tx.now;
-    let changed: Vec<_> = targets
-        .iter()
-        .filter(|(_, it)| it.touched)
-        .map(|(&id, it)| (id, it.state, to_json(&it.receipts)))
-        .collect();
-    tx.db.execute_each(
-        "UPDATE deliveries AS d SET receipts = v.receipts, status = v.status, reason = v.reason,
-           due_at = CASE WHEN v.status = 'queued' THEN d.due_at END, caller = CASE WHEN v.status = 'queued' THEN d.caller END,
-           updated_at = CASE WHEN v.status = d.status THEN d.updated_at ELSE v.now END
-         {FROM v(delivery, receipts, status, reason, now)} WHERE d.id = v.delivery",
-        changed.iter().map(|(id, (status, reason), receipts)| args![*id, receipts, *status, *reason, now]),
-    )?;
-    // A text that arrived stops the later steps, and one that failed brings them forward.
-    tx.db.execute_each(
-        "UPDATE recipients AS r SET confirmed_at = coalesce(r.confirmed_at, v.confirmed), due_at = CASE WHEN r.due_at IS NOT NULL THEN v.now END
-         {FROM v(notification, who, confirmed, now)} WHERE r.notification_id = v.notification AND r.user_key = v.who",
-        routes.into_iter().map(|((id, user), confirmed)| args![id, user, confirmed.then_some(now), now]),
-    )?;
     suppressions::add(tx, bans)?;
     mail_counts::add(tx, mails)
-}
-
-fn targets(tx: &mut Tx, ids: BTreeSet<DeliveryId>) -> Result<BTreeMap<DeliveryId, Target>> {
-    let found = tx.db.query_each(
-        "SELECT d.id, d.notification_id, d.user_key, d.queue, (SELECT name FROM apps WHERE id = d.queue / 1000),
-                d.status, d.reason, coalesce(d.receipts, '[]')
-         FROM {v(delivery),} deliveries d
-         JOIN recipients r ON r.notification_id = d.notification_id AND r.user_key = d.user_key
-         WHERE d.id = v.delivery AND d.attempt > 0 {FOR UPDATE OF r, d}",
-        ids.into_iter().map(|id| args![id]),
-        |row| {
-            let id = row.take()?;
-            let target = Target {
-                notification: row.take()?,
-                user: row.take()?,
-                queue: row.take()?,
-                app_name: row.take()?,
-                state: (row.take()?, row.maybe()?),
-                receipts: row.take::<Json<_>>()?.0,
-                touched: false,
-            };
-            Ok((id, target))
-        },
-    )?;
-    Ok(found.into_iter().collect())
 }
 
 fn on_keyword(tx: &mut Tx, account: &Account, reference: &str, phone: &str, stop: bool) -> Result<()> {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use noroshi_core::channel::Lane;
 use noroshi_core::content::read_frame;
+use noroshi_core::delivery::Status;
 use noroshi_core::device::Platform;
-use noroshi_core::id::{AppId, DeviceId};
+use noroshi_core::id::{AppId, ConnectionId, NotificationId, UserKey};
 use noroshi_core::parcel::{Among, Parcel};
 use noroshi_core::report::{Report, ReportKind};
 
 use crate::commit::{Job, Rank, Share, Tx};
 use crate::sql::args;
-use crate::{Result, Store};
+use crate::{Result, Store, deliveries, recipients};
 
 impl Store {
     /// Takes reports from one device. They are kept through a database outage.
@@ -27,18 +28,6 @@ impl Store {
 
 struct Reports<const PERSISTS: bool>(Vec<Report>);
 
-/// All that was said about one recipient's notification.
-#[derive(Default)]
-struct Said<'a> {
-    on_desktop: bool,
-    confirmed: bool,
-    read: bool,
-    clicked: bool,
-    dismissed: bool,
-    action: Option<&'a str>,
-    phones: Vec<DeviceId>,
-}
-
 impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
     type Output = ();
 
@@ -48,35 +37,18 @@ impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
     const PERSISTS: bool = PERSISTS;
 
     fn run(tx: &mut Tx, jobs: &[Self]) -> Result<Vec<()>> {
-        let mut all: BTreeMap<_, Said> = BTreeMap::new();
+        let (mut said, mut from_phones, now) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), tx.now);
         for report in jobs.iter().flat_map(|job| &job.0) {
-            all.entry((report.notification, report.from.user)).or_default().add(report);
+            said.entry((report.notification, report.from.user)).or_default().push(report);
+            from_phones.extend((!is_from_desktop(report)).then_some(report));
             answer(tx, report);
         }
-        let now = tx.now;
-        let when = |happened: bool| happened.then_some(now);
-        tx.db.execute_each(
-            "UPDATE recipients AS r SET
-                 acked_at = coalesce(r.acked_at, CASE WHEN r.inbox <> 0 THEN v.acked END),
-                 confirmed_at = coalesce(r.confirmed_at, v.confirmed), read_at = coalesce(r.read_at, v.read),
-                 clicked_at = coalesce(r.clicked_at, v.clicked), dismissed_at = coalesce(r.dismissed_at, v.dismissed),
-                 action = coalesce(r.action, v.action),
-                 inbox = CASE WHEN r.inbox <> 0 AND v.read IS NOT NULL THEN 3 WHEN r.inbox = 1 THEN 2 ELSE r.inbox END,
-                 due_at = CASE WHEN v.confirmed IS NULL OR r.outlives_ack = 1 THEN r.due_at END
-             {FROM v(notification, who, acked, confirmed, read, clicked, dismissed, action)}
-             WHERE r.notification_id = v.notification AND r.user_key = v.who AND r.turns <> ''
-                 AND (r.acked_at IS NULL OR r.confirmed_at IS NULL OR coalesce(v.read, v.dismissed) IS NOT NULL)",
-            all.iter().map(|(&(id, user), it)| {
-                args![id, user, when(it.on_desktop), when(it.confirmed), when(it.read), when(it.clicked), when(it.dismissed), it.action]
-            }),
-        )?;
-        tx.db.execute_each(
-            "UPDATE deliveries AS d SET status = 'delivered', reason = NULL, due_at = NULL, caller = NULL, updated_at = v.now
-             {FROM v(notification, who, phone, now)}
-             WHERE d.notification_id = v.notification AND d.user_key = v.who AND d.device_id = v.phone
-                 AND d.status IN ('queued', 'sent', 'failed', 'expired') AND d.attempt > 0",
-            all.iter().flat_map(|(&(id, user), it)| it.phones.iter().map(move |&phone| args![id, user, phone, now])),
-        )?;
+        recipients::change(tx, said.keys().copied(), |key, plan, standing| {
+            said[&key]
+                .iter()
+                .for_each(|report| standing.hear(plan, &report.kind, is_from_desktop(report), now))
+        })?;
+        confirm_pushes(tx, &from_phones)?;
         Ok(vec![(); jobs.len()])
     }
 
@@ -89,34 +61,46 @@ impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
     }
 }
 
-impl<'a> Said<'a> {
-    fn add(&mut self, report: &'a Report) {
-        // A browser is a desktop while its page is connected, and a phone when a push wakes it.
-        let platform = report.from.platform;
-        if platform == Platform::Desktop || platform == Platform::Web && report.connection.is_some() {
-            self.on_desktop = true;
-        } else if !self.phones.contains(&report.from.device) {
-            self.phones.push(report.from.device);
+/// A browser is a desktop while its page is connected, and a phone when a push wakes it.
+fn is_from_desktop(report: &Report) -> bool {
+    report.from.platform == Platform::Desktop
+        || report.from.platform == Platform::Web && report.connection.is_some()
+}
+
+fn confirm_pushes(tx: &mut Tx, reports: &[&Report]) -> Result<()> {
+    let (mut pushes, now) = (BTreeMap::<_, Vec<_>>::new(), tx.now);
+    tx.db.query_each(
+        "SELECT d.id, v.place FROM {v(place, notification, who, phone),} deliveries d
+         WHERE d.notification_id = v.notification AND d.user_key = v.who AND d.device_id = v.phone AND d.attempt > 0",
+        reports.iter().enumerate().map(|(place, it)| args![place, it.notification, it.from.user, it.from.device]),
+        |row| { pushes.entry(row.take()?).or_default().push(&reports[row.take::<usize>()?].kind); Ok(()) },
+    )?;
+    deliveries::change(tx, pushes.keys().copied(), |it| {
+        if matches!(it.status, Status::Queued | Status::Sent | Status::Failed | Status::Expired) {
+            (it.status, it.reason) = (Status::Delivered, None);
         }
-        self.confirmed |= report.kind != ReportKind::IdleAck;
-        self.read |= report.kind.is_read();
-        self.dismissed |= report.kind == ReportKind::Dismissed;
-        if let ReportKind::Clicked(action) = &report.kind {
-            self.clicked = true;
-            self.action = self.action.or(action.as_deref());
-        }
-    }
+        pushes[&it.id]
+            .iter()
+            .filter(|kind| kind.is_read())
+            .for_each(|kind| it.engagement.read(matches!(kind, ReportKind::Clicked(_)), now));
+    })
 }
 
 /// Tells the device that its event is safe, and the user's other devices that it was read.
 fn answer(tx: &mut Tx, report: &Report) {
-    let mut send = |frame, among| {
-        tx.outbox.parcels.push((Lane::Urgent, Parcel::frame(vec![report.from.user], frame, among)))
-    };
     if report.kind.is_read() {
-        send(read_frame(report.notification), report.connection.map_or(Among::All, Among::AllBut));
+        tell_read(tx, report.notification, report.from.user, report.connection);
     }
     if let Some((connection, receipt)) = report.connection.zip(report.receipt()) {
-        send(receipt, Among::Only(connection));
+        tx.outbox
+            .parcels
+            .push((Lane::Urgent, Parcel::frame(vec![report.from.user], receipt, Among::Only(connection))));
     }
+}
+
+pub(crate) fn tell_read(tx: &mut Tx, id: NotificationId, user: UserKey, reader: Option<ConnectionId>) {
+    tx.outbox.parcels.push((
+        Lane::Urgent,
+        Parcel::frame(vec![user], read_frame(id), reader.map_or(Among::All, Among::AllBut)),
+    ));
 }

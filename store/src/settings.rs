@@ -21,6 +21,11 @@ impl Store {
         self.settle_on("quic_reset_secret", Secret::for_app_key().expose().into()).await
     }
 
+    /// Signs the links in mail.
+    pub async fn link_secret(&self) -> Result<String> {
+        self.settle_on("link_secret", Secret::for_app_key().expose().into()).await
+    }
+
     /// The first node's candidate wins.
     async fn settle_on(&self, name: &'static str, candidate: String) -> Result<String> {
         self.write(move |tx| {

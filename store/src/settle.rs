@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use noroshi_core::attempt::{Class, Extent, Next, Outcome};
 use noroshi_core::channel::Outlet;
-use noroshi_core::delivery::Status;
+use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::mail_rates::MailCounts;
+use noroshi_core::stats::Tally;
+use noroshi_core::time::Moment;
 use noroshi_core::to_json;
 
 use crate::commit::{Job, Rank, Tx};
 use crate::sql::args;
 use crate::suppressions::{self, NewBan};
-use crate::{Call, Result, Store, captures, mail_counts};
+use crate::{Call, Result, Store, captures, mail_counts, recipients};
 
 /// A call whose `calls` include those just made, and what follows from them.
 pub struct CallResult {
@@ -26,6 +28,16 @@ pub struct CallResult {
 impl CallResult {
     pub fn without_call(call: Call, next: Next) -> Self {
         Self { call, next, outcome: None, capture: None }
+    }
+
+    /// With when it is due again.
+    fn state(&self) -> (Status, Option<Reason>, Option<Moment>) {
+        match self.next {
+            Next::Sent => (Status::Sent, None, None),
+            Next::Captured => (Status::Captured, None, None),
+            Next::Again(at) => (Status::Queued, None, Some(at.min(self.call.message.expires))),
+            Next::Stop(reason) => (reason.status(), Some(reason), None),
+        }
     }
 
     fn provider(&self) -> Option<&str> {
@@ -80,36 +92,45 @@ fn wake_routes(tx: &mut Tx, results: &[CallResult]) -> Result<()> {
     for CallResult { call, next, .. } in
         results.iter().filter(|it| it.call.watched && !matches!(it.next, Next::Again(_)))
     {
-        *watched.entry((call.message.notification, call.user)).or_default() |=
+        *watched.entry((call.message.notification, call.personal.user)).or_default() |=
             matches!(next, Next::Sent | Next::Captured);
     }
-    tx.db.execute_each(
-        "UPDATE recipients AS r SET sent_at = coalesce(r.sent_at, v.sent), due_at = CASE WHEN r.due_at IS NOT NULL THEN v.now END
-         {FROM v(notification, who, sent, now)} WHERE r.notification_id = v.notification AND r.user_key = v.who",
-        watched.into_iter().map(|((id, user), sent)| args![id, user, sent.then_some(now), now]),
-    )
+    recipients::change(tx, watched.keys().copied(), |key, _, standing| {
+        let progress = &mut standing.progress;
+        progress.evidence.sent_at = progress.evidence.sent_at.or(watched[&key].then_some(now));
+        progress.wake(now);
+    })
 }
 
 /// A receipt or an ack may have come first. Its status stands, and the call joins the timeline.
 fn update_deliveries(tx: &mut Tx, results: &[CallResult]) -> Result<()> {
     let (timelines, now): (Vec<_>, _) = (results.iter().map(|it| to_json(&it.call.calls)).collect(), tx.now);
-    tx.db.execute_each(
-        "UPDATE deliveries AS d SET calls = v.timeline, provider = v.provider, caller = NULL,
-           status = CASE WHEN d.status = 'queued' THEN v.status ELSE d.status END,
-           reason = CASE WHEN d.status = 'queued' THEN v.reason ELSE d.reason END,
-           due_at = CASE WHEN d.status = 'queued' THEN v.due END,
-           updated_at = CASE WHEN d.status = 'queued' THEN v.now ELSE d.updated_at END
-         {FROM v(delivery, number, status, reason, due, timeline, provider, now)} WHERE d.id = v.delivery AND d.attempt = v.number",
-        results.iter().zip(&timelines).map(|(it @ CallResult { call, next, .. }, timeline)| {
-            let (status, reason, due) = match *next {
-                Next::Sent => (Status::Sent, None, None),
-                Next::Captured => (Status::Captured, None, None),
-                Next::Again(at) => (Status::Queued, None, Some(at.min(call.message.expires))),
-                Next::Stop(reason) => (reason.status(), Some(reason), None),
-            };
-            args![call.ticket.delivery, call.ticket.attempt, status, reason, due, timeline, it.provider(), now]
+    let mut counted = vec![false; results.len()];
+    tx.db.query_each(
+        "UPDATE deliveries AS d SET calls = v.timeline, provider = v.provider, caller = NULL, status = v.status, reason = v.reason, due_at = v.due, updated_at = v.now
+         {FROM v(place, delivery, number, status, reason, due, timeline, provider, now)}
+         WHERE d.id = v.delivery AND d.attempt = v.number AND d.status = 'queued' RETURNING v.place",
+        results.iter().zip(&timelines).enumerate().map(|(place, (it, timeline))| {
+            let (status, reason, due) = it.state();
+            args![place, it.call.ticket.delivery, it.call.ticket.attempt, status, reason, due, timeline, it.provider(), now]
         }),
-    )
+        |row| row.take().map(|place: usize| counted[place] = true),
+    )?;
+    let mut overtaken = Vec::new();
+    for ((it @ CallResult { call, .. }, timeline), counted) in results.iter().zip(&timelines).zip(counted) {
+        match counted {
+            true => tx.stats.add_delivery(
+                call.message.notification,
+                call.ticket.queue.stream.outlet.channel(),
+                Tally::change(Status::Queued, it.state().0),
+            ),
+            false => {
+                overtaken.push(args![call.ticket.delivery, call.ticket.attempt, timeline, it.provider()])
+            }
+        }
+    }
+    let sql = "UPDATE deliveries AS d SET calls = v.timeline, provider = v.provider {FROM v(delivery, number, timeline, provider)} WHERE d.id = v.delivery AND d.attempt = v.number";
+    tx.db.execute_each(sql, overtaken)
 }
 
 /// A provider's own trouble says nothing about the recipient's domain.

@@ -1,18 +1,16 @@
 //! What happened to a notification.
 
-use std::collections::BTreeMap;
-
-use noroshi_core::content::Content;
+use noroshi_core::content::{Content, personal};
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::progress::Plan;
 use noroshi_core::publish::BareAddress;
 use noroshi_core::sensitive;
-use noroshi_core::status::{Counts, Delivery, DeliveryRow, Record};
+use noroshi_core::status::{Counts, Delivery, Record};
 use noroshi_core::time::Moment;
 
-use crate::log::{self, progress_columns};
-use crate::sql::{Db, Json, args};
-use crate::{Error, Result, Store};
+use crate::log::{self, Notification};
+use crate::sql::{Db, args};
+use crate::{Result, Store, records};
 
 const RECIPIENTS_PER_READ: usize = 1000;
 
@@ -22,6 +20,11 @@ pub struct NotificationStatus {
     pub plan: Plan,
     pub content: Content,
     pub bare: BareAddress,
+    pub topic: Option<String>,
+    /// With its version.
+    pub template: Option<(String, u32)>,
+    /// It has not reached all of its topic's members yet.
+    pub expanding: bool,
     pub counts: Counts,
     pub deliveries: Vec<(DeliveryCursor, Delivery)>,
 }
@@ -58,7 +61,7 @@ impl Store {
     ) -> Result<Option<NotificationStatus>> {
         self.0
             .queries
-            .run(move |db| log::notification(db, app, id)?.map(|it| status(db, id, it, limit)).transpose())
+            .run(move |db| log::notification(db, app, id)?.map(|it| status(db, it, limit)).transpose())
             .await
     }
 
@@ -74,89 +77,63 @@ impl Store {
             .run(move |db| {
                 let Some(notification) = log::notification(db, app, id)? else { return Ok(None) };
                 // Each recipient has at least one delivery, and the first may be used up.
-                let records = records(db, id, UserKey(after.user), limit + 1)?;
+                let records = page(db, id, UserKey(after.user), limit + 1)?;
                 let all = records
                     .iter()
-                    .flat_map(|(&user, record)| numbered(user, record.deliveries(&notification.plan)));
+                    .flat_map(|(user, record)| numbered(*user, record.deliveries(&notification.plan)));
                 Ok(Some(all.filter(|(cursor, _)| *cursor > after).take(limit).collect()))
             })
             .await
     }
 }
 
-fn status(
-    db: &mut Db,
-    id: NotificationId,
-    notification: log::Notification,
-    limit: usize,
-) -> Result<NotificationStatus> {
-    let log::Notification { created_at, canceled_at, plan, content, bare, .. } = notification;
+pub(crate) fn status(db: &mut Db, notification: Notification, limit: usize) -> Result<NotificationStatus> {
+    let Notification { id, created_at, canceled_at, plan, content, bare, topic, template, versions, .. } =
+        notification;
+    let expanding = topic.is_some()
+        && db.scalar("SELECT EXISTS (SELECT 1 FROM fan_outs WHERE notification_id = $1)", &args![id])?;
     let (mut counts, mut deliveries, mut from) = (Counts::default(), Vec::new(), Some(UserKey::NOBODY));
     while let Some(first) = from {
-        let records = records(db, id, first, RECIPIENTS_PER_READ)?;
-        from = records.keys().nth(RECIPIENTS_PER_READ - 1).map(|last| UserKey(last.0 + 1));
+        let records = page(db, id, first, RECIPIENTS_PER_READ)?;
+        from = records.get(RECIPIENTS_PER_READ - 1).map(|(last, _)| UserKey(last.0 + 1));
         for (user, record) in records {
             let theirs = record.deliveries(&plan);
             counts.add(&record, &theirs);
             deliveries.extend(numbered(user, theirs).take(limit - deliveries.len()));
         }
     }
-    let content = sensitive::redacted(serde_json::from_str(&content).map_err(Error::unreadable)?);
-    Ok(NotificationStatus { created_at, canceled_at, plan, content, bare, counts, deliveries })
+    let version = versions
+        .map(|it| db.scalar("SELECT version FROM template_versions WHERE id = $1", &args![it.template]))
+        .transpose()?;
+    // With one recipient, their text is the notification's.
+    let own: Option<String> = match version {
+        Some(_) if counts.recipients == 1 => db
+            .first("SELECT content FROM recipients WHERE notification_id = $1 LIMIT 1", &args![id], |row| {
+                row.maybe()
+            })?
+            .flatten(),
+        _ => None,
+    };
+    let content = sensitive::redacted(Notification::parsed(Some(&personal(own.as_deref(), &content)))?);
+    Ok(NotificationStatus {
+        created_at,
+        canceled_at,
+        plan,
+        content,
+        bare,
+        topic,
+        template: template.zip(version),
+        expanding,
+        counts,
+        deliveries,
+    })
 }
 
 fn numbered(user: UserKey, deliveries: Vec<Delivery>) -> impl Iterator<Item = (DeliveryCursor, Delivery)> {
     (1..).map(move |number| DeliveryCursor { user: user.0, number }).zip(deliveries)
 }
 
-/// Recipients are read first: a leg that they show as started already has its rows.
-fn records(
-    db: &mut Db,
-    id: NotificationId,
-    first: UserKey,
-    limit: usize,
-) -> Result<BTreeMap<UserKey, Record>> {
-    let records = db.query(
-        concat!(
-            "SELECT r.user_key, (SELECT id FROM users WHERE user_key = r.user_key), ",
-            progress_columns!(),
-            ", r.acked_at, r.clicked_at, r.action, r.dismissed_at
-             FROM recipients r WHERE r.notification_id = $1 AND r.user_key >= $2 ORDER BY r.user_key LIMIT $3"
-        ),
-        &args![id, first, limit],
-        |row| {
-            let user = row.take()?;
-            let record = Record {
-                user: row.maybe()?,
-                progress: log::read_progress(row)?,
-                acked_at: row.maybe()?,
-                clicked_at: row.maybe()?,
-                action: row.maybe()?,
-                dismissed_at: row.maybe()?,
-                rows: Vec::new(),
-            };
-            Ok((user, record))
-        },
-    )?;
-    let mut records: BTreeMap<UserKey, Record> = records.into_iter().collect();
-    let last = records.keys().next_back().copied().unwrap_or(first);
-    db.query(
-        "SELECT user_key, id, leg, device_id, status, reason, attempt, CASE WHEN caller IS NULL THEN due_at END, created_at, updated_at, calls, coalesce(receipts, '[]') FROM deliveries WHERE notification_id = $1 AND user_key BETWEEN $2 AND $3 ORDER BY user_key, id",
-        &args![id, first, last],
-        |row| {
-            records.entry(row.take()?).or_default().rows.push(DeliveryRow {
-                id: row.take()?, leg: row.take()?,
-                device: row.maybe()?,
-                status: row.take()?,
-                reason: row.maybe()?,
-                attempts: row.take()?,
-                due_at: row.maybe()?,
-                created_at: row.take()?,
-                updated_at: row.take()?,
-                calls: row.take::<Json<_>>()?.0, receipts: row.take::<Json<_>>()?.0,
-            });
-            Ok(())
-        },
-    )?;
-    Ok(records)
+fn page(db: &mut Db, id: NotificationId, first: UserKey, limit: usize) -> Result<Vec<(UserKey, Record)>> {
+    let keys = crate::recipients::keys_from(db, id, first, limit)?;
+    Ok(records::load(db, &keys)?.into_iter().map(|((_, user), record)| (user, record)).collect())
 }

@@ -11,7 +11,7 @@ use crate::alerts::ALERTS_KEPT;
 use crate::captures::CAPTURES_KEPT;
 use crate::commit::Tx;
 use crate::sql::args;
-use crate::{Result, Store, erase, inbox_links};
+use crate::{Result, Store, erase, forget, inbox_links};
 
 /// Rows per step, so that no other write waits long.
 const STEP: usize = 1000;
@@ -29,6 +29,7 @@ impl Store {
             Ok(bury_dead_nodes(tx, healthy_since, grace)?
                 | forget_what_lapsed(tx)?
                 | erase::what_is_final(tx, STEP)?
+                | forget::step(tx, STEP)?
                 | inbox_links::drop_expired(tx, STEP)?)
         })
         .await

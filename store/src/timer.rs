@@ -4,17 +4,29 @@
 use std::collections::{BTreeMap, HashMap};
 
 use noroshi_core::channel::Queue;
-use noroshi_core::delivery::Status;
+use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::id::{NotificationId, UserKey};
 use noroshi_core::outage::Outlook;
-use noroshi_core::progress::{Progress, Prospects, Seen, Situation};
+use noroshi_core::progress::{Prospects, Seen, Situation};
+use noroshi_core::standing::Standing;
 use noroshi_core::time::{Moment, Span};
 
 use crate::cancel::{self, Replacement};
+use crate::categories::Categories;
 use crate::commit::Tx;
-use crate::log::{self, NewDeliveries, progress_columns};
+use crate::log::{self, Notifications};
+use crate::mover::Mover;
+use crate::recipients::{self, standing_columns};
 use crate::sql::{Db, args};
-use crate::{Error, Result, Store, connections, reach};
+use crate::{Result, Store, connections, digests, fan_out, reach, schedules};
+
+/// Timed work that makes recipients or notifications.
+#[derive(Debug, Clone, Copy)]
+pub enum Chore {
+    FanOuts,
+    Digests,
+    Schedules,
+}
 
 /// Steps from queue to queue through the index, so the cost does not grow with the backlog.
 macro_rules! earliest_per_queue {
@@ -56,6 +68,31 @@ impl Store {
             .await
     }
 
+    /// When each kind that has any work is next due. It reads three index entries, however much waits.
+    pub async fn chores(&self) -> Result<Vec<(Chore, Moment)>> {
+        let sql = "SELECT (SELECT min(due_at) FROM fan_outs), (SELECT min(due_at) FROM digests), (SELECT min(due_at) FROM schedules WHERE due_at IS NOT NULL)";
+        let due = self
+            .0
+            .timers
+            .run(|db| db.first(sql, &[], |row| Ok([row.maybe()?, row.maybe()?, row.maybe()?])))
+            .await?;
+        Ok([Chore::FanOuts, Chore::Digests, Chore::Schedules]
+            .into_iter()
+            .zip(due.unwrap_or_default())
+            .filter_map(|(chore, due)| Some((chore, due?)))
+            .collect())
+    }
+
+    /// Does one transaction's worth of what is due.
+    pub async fn do_chore(&self, chore: Chore) -> Result<()> {
+        self.write(move |tx| match chore {
+            Chore::FanOuts => fan_out::step(tx, None),
+            Chore::Digests => digests::close::step(tx),
+            Chore::Schedules => schedules::step(tx),
+        })
+        .await
+    }
+
     /// Moves up to `limit` of a queue's due recipients along their routes, and says how many.
     pub async fn advance_recipients(&self, queue: Queue, limit: usize, grace: Span) -> Result<usize> {
         self.write(move |tx| {
@@ -70,49 +107,55 @@ struct Due {
     id: NotificationId,
     user: UserKey,
     collapse_key: Option<String>,
-    progress: Progress,
+    own: Option<String>,
+    standing: Standing,
 }
 
 fn advance(tx: &mut Tx, queue: Queue, limit: usize, outlook: Outlook) -> Result<usize> {
     let due = tx.db.query(
-        concat!(
-            "SELECT notification_id, user_key, collapse_key, ",
-            progress_columns!(),
-            " FROM recipients r WHERE queue = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3 {FOR UPDATE SKIP LOCKED}"
-        ),
+        concat!("SELECT notification_id, user_key, collapse_key, content, ", standing_columns!(), " FROM recipients r WHERE queue = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3 {FOR UPDATE SKIP LOCKED}"),
         &args![queue, tx.now, limit],
-        |row| Ok(Due { id: row.take()?, user: row.take()?, collapse_key: row.maybe()?, progress: log::read_progress(row)? }),
+        |row| Ok(Due { id: row.take()?, user: row.take()?, collapse_key: row.maybe()?, own: row.maybe()?, standing: recipients::read_standing(row)? }),
     )?;
-    let notifications = log::notifications(tx.db, due.iter().map(|it| it.id))?;
-    let notification = |id| {
-        notifications.get(&id).ok_or_else(|| Error::unreadable(format!("{id} has recipients but no row")))
-    };
-    let category = |id| notifications.get(&id).and_then(|it| it.category.as_deref());
-    let found = reach::by_key(tx.db, due.iter().map(|it| (it.user, category(it.id))))?;
+    let notifications = Notifications::load(tx.db, due.iter().map(|it| it.id))?;
+    let paired = due.iter().map(|it| Ok((it, notifications.get(it.id)?))).collect::<Result<Vec<_>>>()?;
+    let found = reach::by_key(
+        tx.db,
+        paired.iter().map(|(it, notification)| (it.user, notification.category.as_deref())),
+    )?;
     let connected = found.iter().flatten().filter(|(_, reach)| reach.desktop == Seen::Now);
     let links = connections::links(tx, connected.map(|&(user, _)| user).collect())?;
     let prospects = prospects(tx.db, &due)?;
+    let categories = Categories::load(tx.db, notifications.all().map(|it| (it.app, it.category.as_deref())))?;
+    let mut mover =
+        Mover::new(tx, &categories, paired.iter().map(|(it, notification)| (notification.head(), it.user)))?;
 
-    let mut shown: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    let (mut deliveries, mut replacements, mut moved) = (NewDeliveries::default(), Vec::new(), Vec::new());
-    for (it @ &Due { id, user, .. }, found) in due.iter().zip(found) {
-        let log::Notification { plan, bare, .. } = notification(id)?;
-        let reach =
-            if user == UserKey::NOBODY { Some(log::bare_reach(bare)) } else { found.map(|(_, reach)| reach) };
+    let (mut shown, mut replacements, mut moved) = (BTreeMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
+    for (&(it @ &Due { id, user, .. }, notification), found) in paired.iter().zip(found) {
+        let (head, mut standing) = (notification.head(), it.standing.clone());
+        let reach = if user == UserKey::NOBODY {
+            Some(log::bare_reach(&notification.bare))
+        } else {
+            found.map(|(_, reach)| reach)
+        };
         let could_have_heard = reach.as_ref().is_some_and(|reach| reach.desktop != Seen::Never);
+        let start = standing.progress.start.unwrap_or(head.plan.start);
         let situation = Situation {
             now: tx.now,
             reach: reach.as_ref(),
             prospects: prospects.get(&(id, user)).copied().unwrap_or_default(),
             excused_until: outlook
-                .excuses(plan.start, links.get(&user).map_or(&[], Vec::as_slice))
+                .excuses(start, links.get(&user).map_or(&[], Vec::as_slice))
                 .filter(|_| could_have_heard),
+            limits: Default::default(),
         };
-        let mut progress = it.progress.clone();
-        let effects = progress.advance(plan, situation);
-        shown.entry(id).or_default().extend(effects.show.then_some(user));
-        deliveries.add(queue.app, queue.stream.lane, id, user, effects.deliveries);
-        if it.progress.turns.is_empty() && !progress.turns.is_empty() {
+        if let Some(at) = notification.canceled_at {
+            standing.progress.withdraw(Reason::Canceled, at);
+        }
+        if mover.advance(&head, user, &mut standing.progress, situation) {
+            shown.entry(id).or_default().push((user, it.own.as_deref()));
+        }
+        if it.standing.progress.turns.is_empty() && !standing.progress.turns.is_empty() {
             replacements.extend(it.collapse_key.as_deref().map(|key| Replacement {
                 user,
                 key,
@@ -120,24 +163,14 @@ fn advance(tx: &mut Tx, queue: Queue, limit: usize, outlook: Outlook) -> Result<
                 started: true,
             }));
         }
-        moved.push((id, user, log::turns_text(&progress), progress.outlives_ack(plan), progress));
+        tx.stats.add_recipient(head.series, head.plan, Some(&it.standing), &standing);
+        moved.push(((id, user), standing));
     }
-
-    tx.db.execute_each(
-        "UPDATE recipients AS r SET turns = v.turns, inbox = v.inbox, resends = v.resends, outlives_ack = v.outlives,
-             ended = v.reason, ended_at = v.stopped, due_at = v.due
-         {FROM v(notification, who, turns, inbox, resends, outlives, reason, stopped, due)}
-         WHERE r.notification_id = v.notification AND r.user_key = v.who",
-        moved.iter().map(|(id, user, turns, outlives_ack, it)| {
-            let (reason, ended_at) = it.ended.unzip();
-            args![*id, *user, turns, it.inbox, it.resends, *outlives_ack, reason, ended_at, it.due]
-        }),
-    )?;
-    deliveries.save(tx)?;
+    recipients::save(tx, &moved)?;
+    mover.save(tx)?;
     cancel::replace(tx, replacements)?;
     for (id, users) in shown {
-        let it = notification(id)?;
-        log::show(tx, users, id, it.created_at, &it.plan, &it.content);
+        log::show(tx, &notifications.get(id)?.head(), users);
     }
     Ok(due.len())
 }

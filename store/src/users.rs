@@ -1,13 +1,13 @@
 //! The directory of users.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use noroshi_core::id::{AppId, UserKey};
 use noroshi_core::user::{Profile, User};
 
 use crate::commit::{Job, Rank, Share, Tx};
 use crate::sql::{Db, Json, Row, args};
-use crate::{Result, Store, cancel, devices};
+use crate::{Result, Store, cancel, devices, forget};
 
 macro_rules! select_users {
     ($rest:literal) => {
@@ -34,12 +34,16 @@ impl Store {
         self.0.queries.run(move |db| find(db, app, &id)).await
     }
 
+    pub async fn user_key(&self, app: AppId, id: String) -> Result<Option<UserKey>> {
+        self.0.queries.run(move |db| key_of(db, app, &id)).await
+    }
+
     pub async fn users(&self, app: AppId, after: String, limit: usize) -> Result<Vec<User>> {
         let sql = select_users!("FROM users u WHERE app_id = $1 AND id > $2 ORDER BY id LIMIT $3");
         self.0.queries.run(move |db| db.query(sql, &args![app, &after, limit], read_user)).await
     }
 
-    /// Removes the user and their devices, and stops what was on its way. Their opt-outs stay.
+    /// Removes the user, stops what was on its way, and erases what it said. Their opt-outs stay.
     pub async fn delete_user(&self, app: AppId, id: String) -> Result<bool> {
         self.write(move |tx| {
             let sql = "DELETE FROM users WHERE app_id = $1 AND id = $2 RETURNING user_key";
@@ -50,6 +54,7 @@ impl Store {
                 devices::revoke(tx, user, device)?;
             }
             cancel::end_for_deleted_user(tx, user)?;
+            forget::begin(tx, user)?;
             Ok(true)
         })
         .await
@@ -91,6 +96,31 @@ impl Job for PutUser {
 
 pub(crate) fn key_of(db: &mut Db, app: AppId, id: &str) -> Result<Option<UserKey>> {
     db.first("SELECT user_key FROM users WHERE app_id = $1 AND id = $2", &args![app, id], |row| row.take())
+}
+
+/// What templates see of those that exist.
+pub(crate) fn profiles(
+    db: &mut Db,
+    users: impl IntoIterator<Item = UserKey>,
+) -> Result<HashMap<UserKey, Profile>> {
+    let sql = select_users!(", user_key FROM {v(who),} users u WHERE user_key = v.who");
+    let found =
+        db.query_each(sql, BTreeSet::from_iter(users).into_iter().map(|user| args![user]), |row| {
+            Ok((read_user(row)?, row.take()?))
+        })?;
+    Ok(found.into_iter().map(|(user, key)| (key, user.into())).collect())
+}
+
+pub(crate) fn any_in_zones(db: &mut Db, app: AppId, zones: &[String]) -> Result<bool> {
+    let sql = "SELECT EXISTS (SELECT 1 FROM users WHERE app_id = v.app AND timezone = v.zone)
+        OR v.usual = 1 AND EXISTS (SELECT 1 FROM users WHERE app_id = v.app AND timezone IS NULL) {FROM v(app, zone, usual)}";
+    Ok(db
+        .query_each(
+            sql,
+            zones.iter().map(|zone| args![app, zone, zone == noroshi_core::zone::DEFAULT]),
+            |row| row.take(),
+        )?
+        .contains(&true))
 }
 
 pub(crate) fn upsert<'a>(

@@ -23,7 +23,7 @@ fn load(world: &World, seconds: u64, patience: Duration) -> impl Future<Output =
         users: 50,
         duration: Duration::from_secs(seconds),
         rate: Some(200),
-        shape: throughput::Shape { publishers: 16, size: 64, batch: 1, retry: true },
+        shape: throughput::Shape { publishers: 16, size: 64, batch: 1, retry: true, templated: false },
         target: Target {
             url,
             key,

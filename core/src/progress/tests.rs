@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::category::Category;
 use crate::route::tests::any_route;
 
 const START: Moment = Moment(1_000_000);
@@ -11,6 +12,8 @@ fn at(seconds: i64) -> Moment {
 }
 
 struct Run {
+    category: Category,
+    usage: Usage,
     plan: Plan,
     reach: Reach,
     progress: Progress,
@@ -23,10 +26,13 @@ struct Run {
 impl Run {
     fn new(route: &str, desktop: Seen) -> Self {
         Self {
+            category: Category::default(),
+            usage: Usage::default(),
             plan: Plan {
                 route: route.parse().unwrap(),
                 priority: Priority::Normal,
                 silent: false,
+                marks: Marks::default(),
                 start: START,
                 expires: at(3600),
             },
@@ -43,9 +49,17 @@ impl Run {
     fn until(mut self, seconds: i64) -> Self {
         while let Some(now) = self.progress.due.filter(|&due| due <= at(seconds)) {
             let (prospects, excused_until) = (self.prospects, self.excused_until);
-            let effects = self
-                .progress
-                .advance(&self.plan, Situation { now, reach: Some(&self.reach), prospects, excused_until });
+            let effects = self.progress.advance(
+                &self.plan,
+                Situation {
+                    now,
+                    reach: Some(&self.reach),
+                    prospects,
+                    excused_until,
+                    limits: Limits::new(&self.plan, None, Some(("c", &self.category))),
+                },
+                &mut self.usage,
+            );
             assert!(self.progress.due.is_none_or(|due| due > now), "the timer would spin");
             self.shown.extend(effects.show.then_some(now));
             for new in effects.deliveries {
@@ -112,6 +126,29 @@ fn an_outage_puts_off_all_but_critical_steps() {
         (run.plan.priority, run.excused_until) = (priority, Some(at(90)));
         assert_eq!(run.until(4000).sent, [(Outlet::Email, at(expected))]);
     }
+}
+
+#[test]
+fn quiet_hours_put_the_whole_route_off_unless_it_is_critical() {
+    for (priority, shown, mailed) in [(Priority::High, 800, 860), (Priority::Critical, 0, 60)] {
+        let mut run = Run::new(DEFAULT, Seen::Now);
+        run.plan.priority = priority;
+        run.reach.quiet_hours = serde_json::from_str(r#"{"start":"23:00","end":"00:30"}"#).unwrap();
+        let run = run.until(4000);
+        assert_eq!((run.shown[0], run.sent), (at(shown), vec![(Outlet::Email, at(mailed))]));
+    }
+}
+
+#[test]
+fn a_capped_notification_is_listed_and_does_not_fall_back() {
+    let mut first = Run::new(DEFAULT, Seen::Now);
+    first.category = serde_json::from_str(r#"{"cap":{"limit":1,"per":"1h"}}"#).unwrap();
+    let Run { category, usage, .. } = first.until(0);
+    let second = Run { category, usage, ..Run::new(DEFAULT, Seen::Now) }.until(4000);
+    assert_eq!(
+        (second.progress.turns, second.progress.inbox),
+        (vec![Turn::Capped, Turn::NoAddress, Turn::Capped], Inbox::Listed)
+    );
 }
 
 fn any_seen() -> impl Strategy<Value = Seen> {

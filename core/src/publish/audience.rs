@@ -12,12 +12,15 @@ use crate::user::Profile;
 /// For one request. All of them are written in one transaction, which others wait behind.
 pub const MAX_RECIPIENTS: usize = 10_000;
 
-/// A user id, a user to create or update, a bare address, or a list of users.
+/// A user id, a user to create or update, a bare address, a topic, or a list of users.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum To {
     Id(String),
     Profile(Box<Profile>),
+    Topic {
+        topic: String,
+    },
     #[schema(no_recursion)]
     List(Vec<To>),
 }
@@ -27,6 +30,7 @@ pub enum Audience {
     /// Each user once.
     Users(Vec<Addressee>),
     Bare(BareAddress),
+    Topic(String),
 }
 
 #[derive(Debug, Clone)]
@@ -46,7 +50,7 @@ impl Audience {
     pub fn users(&self) -> &[Addressee] {
         match self {
             Self::Users(users) => users,
-            Self::Bare(_) => &[],
+            Self::Bare(_) | Self::Topic(_) => &[],
         }
     }
 
@@ -63,15 +67,20 @@ impl BareAddress {
 }
 
 impl To {
-    pub(super) fn into_audience(self) -> Checked<Audience> {
+    /// With all that is known of the person at a bare address.
+    pub(super) fn into_audience(self) -> Checked<(Audience, Option<Profile>)> {
         match self {
+            Self::Topic { topic } => input::name("to.topic", &topic).map(|()| (Audience::Topic(topic), None)),
             Self::Profile(profile) if profile.id.is_none() => {
                 let profile = profile.normalised().map_err(|fault| fault.within("to"))?;
-                let address = BareAddress { email: profile.email.flatten(), phone: profile.phone.flatten() };
+                let address = BareAddress {
+                    email: profile.email.clone().flatten(),
+                    phone: profile.phone.clone().flatten(),
+                };
                 if address.channels().is_empty() {
                     return Err(Invalid::new("to", "needs an id, an email or a phone"));
                 }
-                Ok(Audience::Bare(address))
+                Ok((Audience::Bare(address), Some(profile)))
             }
             Self::List(list) if list.is_empty() => Err(Invalid::new("to", "is empty")),
             Self::List(list) if list.len() > MAX_RECIPIENTS => {
@@ -85,9 +94,9 @@ impl To {
                 // Of a user's entries, one with a profile is kept.
                 users.sort_by(|a, b| (&a.id, a.profile.is_none()).cmp(&(&b.id, b.profile.is_none())));
                 users.dedup_by(|a, b| a.id == b.id);
-                Ok(Audience::Users(users))
+                Ok((Audience::Users(users), None))
             }
-            one => Ok(Audience::Users(vec![one.into_addressee("to")?])),
+            one => Ok((Audience::Users(vec![one.into_addressee("to")?]), None)),
         }
     }
 
@@ -102,7 +111,9 @@ impl To {
                     .ok_or_else(|| Invalid::new(field, "needs an id when it is in a list"))?;
                 Ok(Addressee { id, profile: Some(Box::new(profile)) })
             }
-            Self::List(_) => Err(Invalid::new(field, "is a list inside a list")),
+            Self::List(_) | Self::Topic { .. } => {
+                Err(Invalid::new(field, "must be a user when it is in a list"))
+            }
         }
     }
 }
@@ -123,8 +134,16 @@ impl<'de> Deserialize<'de> for To {
                 Ok(To::Id(id.into()))
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<To, A::Error> {
-                Deserialize::deserialize(MapAccessDeserializer::new(map)).map(To::Profile)
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<To, A::Error> {
+                let first: Option<String> = map.next_key()?;
+                if first.as_deref() != Some("topic") {
+                    return Deserialize::deserialize(MapAccessDeserializer::new(Resumed { first, map }))
+                        .map(To::Profile);
+                }
+                let topic = map.next_value()?;
+                map.next_key::<de::IgnoredAny>()?.map_or(Ok(To::Topic { topic }), |_| {
+                    Err(de::Error::custom("a topic goes with no other field"))
+                })
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<To, A::Error> {
@@ -133,5 +152,26 @@ impl<'de> Deserialize<'de> for To {
         }
 
         deserializer.deserialize_any(AnyForm)
+    }
+}
+
+/// A map whose first key has been read.
+struct Resumed<A> {
+    first: Option<String>,
+    map: A,
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Resumed<A> {
+    type Error = A::Error;
+
+    fn next_key_seed<K: de::DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
+        match self.first.take() {
+            Some(key) => seed.deserialize(de::value::StringDeserializer::new(key)).map(Some),
+            None => self.map.next_key_seed(seed),
+        }
+    }
+
+    fn next_value_seed<V: de::DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+        self.map.next_value_seed(seed)
     }
 }

@@ -67,6 +67,7 @@ impl Adapter for Mailchimp {
             mail.headers.extend(mail.reply_to.map(|mailbox| ("Reply-To", mailbox.to_string())));
             let mut to = json!({"email": mail.to.email.to_string(), "type": "to"});
             json_patch::merge(&mut to, &json!({"name": mail.to.name}));
+            let untracked = message.content().sensitive.then_some(false);
             let request = json!({"async": false, "message": {
                 "from_email": mail.from.email.to_string(),
                 "from_name": mail.from.name,
@@ -78,6 +79,9 @@ impl Adapter for Mailchimp {
                 "important": message.content().priority.lane() == Lane::Urgent,
                 // Or it would fill in whatever looks like a merge tag in users' text.
                 "merge": false,
+                "track_opens": untracked,
+                "track_clicks": untracked,
+                "view_content_link": untracked,
                 "metadata": {ID_FIELD: message.id},
                 "subaccount": self.config.subaccount,
             }});

@@ -95,6 +95,9 @@ impl Adapter for SendGrid {
             if let Some(reply_to) = &mail.reply_to {
                 request["reply_to"] = person(reply_to);
             }
+            if message.content().sensitive {
+                request["tracking_settings"] = json!({"click_tracking": {"enable": false, "enable_text": false}, "open_tracking": {"enable": false}});
+            }
             self.post(request, gate).await
         })
     }

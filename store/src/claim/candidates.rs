@@ -1,6 +1,6 @@
 //! Reads deliveries as they stand, and judges whether each may be sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use noroshi_core::channel::Channel;
@@ -9,17 +9,24 @@ use noroshi_core::delivery::{Clearance, Entry, Reason};
 use noroshi_core::id::{DeliveryId, DeviceId, NodeId, NotificationId, UserKey};
 use noroshi_core::message::{Message, Recipient};
 use noroshi_core::parcel::Ticket;
+use noroshi_core::personal::Personal;
 use noroshi_core::progress::Progress;
+use noroshi_core::quiet::QuietHours;
+use noroshi_core::template::Stencil;
 use noroshi_core::time::Moment;
+use noroshi_core::user::Profile;
 
 use super::Call;
-use crate::log::{self, progress_columns};
+use crate::commit::Tx;
+use crate::log::{Notification, Notifications};
+use crate::recipients::{progress_columns, read_progress};
 use crate::sql::{Db, Json, args};
-use crate::{Error, Result, suppressions};
+use crate::{Result, consent, suppressions, templates, users};
 
-pub(super) struct Candidate {
-    pub(super) call: Call,
-    pub(super) objection: Option<Reason>,
+pub(crate) struct Candidate {
+    pub(crate) call: Call,
+    pub(crate) objection: Option<Reason>,
+    pub(super) quiet_until: Option<Moment>,
     /// An earlier call was never settled.
     pub(super) abandoned: bool,
 }
@@ -36,21 +43,72 @@ struct Stored {
     progress: Progress,
     no_user: bool,
     to: Recipient,
+    zone: Option<String>,
+    quiet_hours: Option<QuietHours>,
     opted_out: bool,
+    suppressed: bool,
+}
+
+/// What all of a notification's messages share.
+struct Common<'a> {
+    notification: &'a Notification,
+    says: Arc<(Content, Extras)>,
+    stencil: Option<Stencil>,
 }
 
 /// Locks the deliveries that the tickets are still good for.
-pub(super) fn candidates(db: &mut Db, tickets: &[Ticket], now: Moment) -> Result<Vec<Candidate>> {
+pub(crate) fn candidates(tx: &mut Tx, tickets: &[Ticket]) -> Result<Vec<Candidate>> {
+    let mut rows = lock(tx.db, tickets)?;
+    let (notifications, mut common) =
+        (Notifications::load(tx.db, rows.iter().map(|row| row.notification))?, HashMap::new());
+    for it in notifications.all() {
+        let says =
+            Arc::new((Notification::parsed(Some(&it.content))?, Notification::parsed(it.extras.as_deref())?));
+        let stencil = it.versions.map(|versions| templates::stencil(tx.db, tx.node, versions)).transpose()?;
+        common.insert(it.id, Common { notification: it, says, stencil });
+    }
+    for row in &mut rows {
+        let bare = &notifications.get(row.notification)?.bare;
+        if row.user == UserKey::NOBODY {
+            row.to.address = if row.channel() == Channel::Email { &bare.email } else { &bare.phone }
+                .clone()
+                .unwrap_or_default();
+        }
+    }
+    let addressed = || rows.iter().enumerate().filter(|(_, row)| row.channel() != Channel::Push);
+    let suppressed = suppressions::among(
+        tx.db,
+        addressed().map(|(index, row)| (index, row.ticket.queue.app, &*row.to.address)),
+    )?;
+    let category = |row: &Stored| common[&row.notification].notification.category.as_deref();
+    let opted_out = consent::addresses_off(
+        tx.db,
+        addressed().map(|(index, row)| (index, row.ticket.queue, &*row.to.address, category(row))),
+    )?;
+    suppressed.into_iter().for_each(|index| rows[index].suppressed = true);
+    opted_out.into_iter().for_each(|index| rows[index].opted_out = true);
+    let profiles = users::profiles(
+        tx.db,
+        rows.iter().filter(|row| common[&row.notification].stencil.is_some()).map(|row| row.user),
+    )?;
+    Ok(rows
+        .into_iter()
+        .map(|row| (&common[&row.notification], profiles.get(&row.user), row))
+        .map(|(common, profile, row)| row.judge(common, profile, tx.now))
+        .collect())
+}
+
+fn lock(db: &mut Db, tickets: &[Ticket]) -> Result<Vec<Stored>> {
     let tickets: BTreeMap<_, _> =
         tickets.iter().map(|ticket| ((ticket.delivery, ticket.attempt), *ticket)).collect();
-    let mut rows = db.query_each(
+    db.query_each(
         concat!(
             "SELECT d.id, d.attempt, d.notification_id, d.user_key, d.device_id, d.leg, d.replayed_after, d.caller, d.calls, ",
             progress_columns!(),
             ", u.user_key IS NULL, CASE v.channel WHEN 'email' THEN u.email WHEN 'sms' THEN u.phone ELSE p.push_token END,
-               u.name, p.environment, p.browser_keys,
-               EXISTS (SELECT 1 FROM opt_outs o WHERE o.app_id = u.app_id AND o.user_id = u.id AND o.channel = v.channel
-                       AND (o.category = '' OR o.category = (SELECT category FROM notifications WHERE id = d.notification_id)))
+                 u.name, u.locale, p.environment, p.browser_keys, u.timezone, u.quiet,
+                 EXISTS (SELECT 1 FROM opt_outs o WHERE o.app_id = u.app_id AND o.user_id = u.id AND o.channel = v.channel
+                     AND (o.category = '' OR o.category = (SELECT category FROM notifications WHERE id = d.notification_id)))
              FROM {v(delivery, number, channel),} deliveries d
              JOIN recipients r ON r.notification_id = d.notification_id AND r.user_key = d.user_key
              LEFT JOIN users u ON u.user_key = d.user_key
@@ -68,37 +126,16 @@ pub(super) fn candidates(db: &mut Db, tickets: &[Ticket], now: Moment) -> Result
                 replayed_after: row.take()?,
                 abandoned: row.maybe::<NodeId>()?.is_some(),
                 calls: row.take::<Json<_>>()?.0,
-                progress: log::read_progress(row)?,
+                progress: read_progress(row)?,
                 no_user: row.take()?,
-                to: Recipient { address: row.maybe()?.unwrap_or_default(), name: row.maybe()?, environment: row.maybe()?, browser_keys: row.maybe()? },
+                to: Recipient { address: row.maybe()?.unwrap_or_default(), name: row.maybe()?, locale: row.maybe()?, environment: row.maybe()?, browser_keys: row.maybe()? },
+                zone: row.maybe()?,
+                quiet_hours: row.maybe()?.map(|Json(hours)| hours),
                 opted_out: row.take()?,
+                suppressed: false,
             })
         },
-    )?;
-
-    let mut notifications = BTreeMap::new();
-    for (id, it) in log::notifications(db, rows.iter().map(|row| row.notification))? {
-        let content = serde_json::from_str(&it.content).map_err(Error::unreadable)?;
-        let extras = serde_json::from_str(it.extras.as_deref().unwrap_or("{}")).map_err(Error::unreadable)?;
-        notifications.insert(id, (Arc::new((content, extras)), it));
-    }
-    let notification =
-        |id| notifications.get(&id).ok_or_else(|| Error::unreadable("a delivery has no notification"));
-    for row in rows.iter_mut().filter(|row| row.user == UserKey::NOBODY) {
-        let bare = &notification(row.notification)?.1.bare;
-        row.to.address = if row.channel() == Channel::Email { &bare.email } else { &bare.phone }
-            .clone()
-            .unwrap_or_default();
-    }
-    let listed = rows.iter().enumerate().filter(|(_, row)| row.channel() != Channel::Push);
-    let suppressed =
-        suppressions::among(db, listed.map(|(index, row)| (index, row.ticket.queue.app, &*row.to.address)))?;
-
-    let judge = |(index, row): (usize, Stored)| {
-        let (says, notification) = notification(row.notification)?;
-        Ok(row.judge(notification, says.clone(), suppressed.contains(&index), now))
-    };
-    rows.into_iter().enumerate().map(judge).collect()
+    )
 }
 
 impl Stored {
@@ -108,38 +145,47 @@ impl Stored {
 
     fn judge(
         self,
-        log::Notification { plan, .. }: &log::Notification,
-        says: Arc<(Content, Extras)>,
-        suppressed: bool,
+        Common { notification, says, stencil }: &Common,
+        profile: Option<&Profile>,
         now: Moment,
     ) -> Candidate {
+        let plan = &notification.plan;
         let mut legs = plan.route.legs().iter().skip(self.leg);
         let clearance = Clearance {
-            ended: self.progress.ended.map(|(reason, _)| reason),
+            ended: self
+                .progress
+                .ended
+                .map(|(reason, _)| reason)
+                .or(notification.canceled_at.map(|_| Reason::Canceled)),
             expires: plan.expires,
             unless: legs.next().and_then(|leg| leg.unless),
             evidence: self.progress.evidence,
             user_deleted: self.no_user && self.user != UserKey::NOBODY,
-            opted_out: self.opted_out,
-            suppressed,
+            opted_out: self.opted_out && !plan.marks.required,
+            suppressed: self.suppressed,
             has_address: !self.to.address.is_empty(),
         };
+        let template = stencil.clone().map(|stencil| {
+            Box::new((stencil, profile.or(says.1.recipient.as_ref()).cloned().unwrap_or_default()))
+        });
         let call = Call {
             ticket: self.ticket,
             message: Message {
                 id: self.ticket.delivery,
                 notification: self.notification,
                 to: self.to,
-                says,
+                says: says.clone(),
                 expires: plan.expires,
+                links: Default::default(),
             },
+            personal: Personal { user: self.user, marks: plan.marks, template },
             device: self.device,
             claimed_at: now,
             calls: self.calls,
             replayed_after: self.replayed_after,
-            user: self.user,
             watched: legs.any(|leg| leg.unless.is_some()),
         };
-        Candidate { call, objection: clearance.objection(now), abandoned: self.abandoned }
+        let quiet_until = plan.quiet_until(self.quiet_hours, self.zone.as_deref(), now);
+        Candidate { call, objection: clearance.objection(now), quiet_until, abandoned: self.abandoned }
     }
 }

@@ -2,6 +2,7 @@
 
 use noroshi_core::alert::AlertKind;
 use noroshi_core::channel::{Channel, Priority, Queue};
+use noroshi_core::consent::Source as ConsentSource;
 use noroshi_core::credential::{Hash, Scope};
 use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::device::Platform;
@@ -10,7 +11,7 @@ use noroshi_core::progress::{Inbox, Turn};
 use noroshi_core::push::Environment;
 use noroshi_core::route::Route;
 use noroshi_core::suppression::Ban;
-use noroshi_core::time::Moment;
+use noroshi_core::time::{Moment, Span};
 
 use crate::{Error, Result};
 
@@ -99,8 +100,8 @@ macro_rules! both_ways {
     };
 }
 
-both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, Moment, NodeId, NotificationId, UserKey);
-both_ways!(named AlertKind, Ban, Channel, Environment, Platform, Priority, Reason, Scope, Status);
+both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, Moment, NodeId, NotificationId, Span, UserKey);
+both_ways!(named AlertKind, Ban, Channel, Environment, Platform, Priority, Reason, Scope, ConsentSource, Status);
 
 argument!(i64: Integer, |it| it);
 argument!(bool, u32, usize, Inbox: Integer, |it| it as i64);

@@ -1,0 +1,120 @@
+//! The variables that a template sees.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use minijinja::Value;
+use minijinja::value::{Object, Serde};
+use serde_json::value::RawValue;
+
+use super::{Rendered, engine};
+use crate::content::Content;
+use crate::user::Profile;
+
+/// What is the same for all of a notification's recipients.
+#[derive(Debug, Clone)]
+pub struct Facts {
+    data: Value,
+    sender: Value,
+    url: Option<Value>,
+}
+
+pub struct Scope<'a> {
+    variables: Arc<Variables>,
+    locale: Option<&'a str>,
+    fuel_used: &'a Cell<u64>,
+}
+
+/// A few named values. Looking through them is quicker than building a map for each recipient.
+#[derive(Debug, Clone)]
+struct Variables(Vec<(&'static str, Value)>);
+
+impl Object for Variables {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.get_value_by_str(key.as_str()?)
+    }
+
+    fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
+        self.0.iter().rfind(|(name, _)| *name == key).map(|(_, value)| value.clone())
+    }
+}
+
+impl Facts {
+    pub fn new(content: &Content) -> Self {
+        let sender = content.sender.as_ref().map_or(Value::UNDEFINED, |sender| Serde(sender).into());
+        Self { data: object(content.data.as_deref()), sender, url: content.url.as_ref().map(Value::from) }
+    }
+
+    /// A field that the user lacks is missing, so that printing it is an error.
+    pub fn scope<'a>(&self, user: &'a Profile, fuel_used: &'a Cell<u64>) -> Scope<'a> {
+        let texts = [
+            ("email", &user.email),
+            ("phone", &user.phone),
+            ("name", &user.name),
+            ("locale", &user.locale),
+            ("timezone", &user.timezone),
+        ];
+        let texts = texts
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, text.as_ref()?.as_ref()?)))
+            .chain(user.id.as_ref().map(|id| ("id", id)));
+        let data = ("data", object(user.data.as_ref().and_then(Option::as_deref)));
+        let fields = Variables(texts.map(|(name, text)| (name, text.into())).chain([data]).collect());
+        let mut variables = vec![
+            ("user", Value::from_object(fields)),
+            ("data", self.data.clone()),
+            ("sender", self.sender.clone()),
+        ];
+        variables.extend(self.url.clone().map(|url| ("url", url)));
+        // They are known only when a mail is sent.
+        variables.extend([("unsubscribe_url", Value::from("#")), ("preferences_url", Value::from("#"))]);
+        Scope {
+            variables: Arc::new(Variables(variables)),
+            locale: user.locale.as_ref().and_then(Option::as_deref),
+            fuel_used,
+        }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn with(&self, more: impl IntoIterator<Item = (&'static str, impl Into<Value>)>) -> Self {
+        let all = self
+            .variables
+            .0
+            .iter()
+            .cloned()
+            .chain(more.into_iter().map(|(name, value)| (name, value.into())));
+        Self { variables: Arc::new(Variables(all.collect())), ..*self }
+    }
+
+    /// What a layout sees.
+    pub(super) fn around(&self, Rendered { title, body, url, html }: &Rendered) -> Self {
+        let content = Value::from_safe_string(html.clone().unwrap_or_else(|| engine::escape(body)));
+        let texts = [("title", title), ("url", url)]
+            .into_iter()
+            .filter_map(|(name, text)| Some((name, Value::from(text.as_ref()?))));
+        self.with(texts.chain([("content", content)]))
+    }
+
+    pub(super) fn locale(&self) -> Option<&'a str> {
+        self.locale
+    }
+
+    /// The publish's own link stands before the template's.
+    pub(super) fn has_url(&self) -> bool {
+        self.variables.get_value_by_str("url").is_some()
+    }
+
+    pub(super) fn value(&self) -> Value {
+        Value::from_dyn_object(self.variables.clone())
+    }
+
+    pub(super) fn burn(&self, fuel: u64) {
+        self.fuel_used.update(|used| used + fuel);
+    }
+}
+
+fn object(json: Option<&RawValue>) -> Value {
+    json.and_then(|json| serde_json::from_str(json.get()).ok())
+        .unwrap_or_else(|| Value::from_object(Variables(Vec::new())))
+}

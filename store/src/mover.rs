@@ -1,0 +1,67 @@
+//! Moves recipients along their routes under their app's limits, and stores the work that follows.
+
+use noroshi_core::cap::Usage;
+use noroshi_core::id::UserKey;
+use noroshi_core::progress::{Progress, Situation};
+
+use crate::Result;
+use crate::caps::Usages;
+use crate::categories::Categories;
+use crate::commit::Tx;
+use crate::digests::Gathering;
+use crate::log::{Head, NewDeliveries};
+
+pub(crate) struct Mover<'a> {
+    categories: &'a Categories,
+    usages: Usages,
+    deliveries: NewDeliveries,
+    gathering: Gathering<'a>,
+}
+
+impl<'a> Mover<'a> {
+    /// Takes everyone who is about to be moved.
+    pub(crate) fn new(
+        tx: &mut Tx,
+        categories: &'a Categories,
+        all: impl Iterator<Item = (Head<'a>, UserKey)>,
+    ) -> Result<Self> {
+        let capped = all.filter(|(head, user)| {
+            *user != UserKey::NOBODY && categories.limits(head).caps().next().is_some()
+        });
+        let usages = Usages::lock(tx, capped.map(|(_, user)| user).collect())?;
+        Ok(Self { categories, usages, deliveries: NewDeliveries::default(), gathering: Gathering::default() })
+    }
+
+    /// Says whether to show it on the user's desktops. A bare address has no caps and no digests.
+    pub(crate) fn advance(
+        &mut self,
+        head: &Head<'a>,
+        user: UserKey,
+        progress: &mut Progress,
+        situation: Situation<'_>,
+    ) -> bool {
+        let limits = if user == UserKey::NOBODY { Default::default() } else { self.categories.limits(head) };
+        let effects = progress.advance(
+            head.plan,
+            Situation { limits, ..situation },
+            self.usages.of(user).unwrap_or(&mut Usage::default()),
+        );
+        self.deliveries.add(head, user, effects.deliveries);
+        for leg in effects.gathered {
+            let (channel, zone) = (
+                head.plan.route.legs()[leg].channel,
+                situation.reach.and_then(|reach| reach.zone.as_deref()),
+            );
+            limits.digest_for(channel).into_iter().for_each(|rule| {
+                self.gathering.add(head, user, leg, rule, || rule.closes_at(zone, situation.now))
+            });
+        }
+        effects.show
+    }
+
+    pub(crate) fn save(self, tx: &mut Tx) -> Result<()> {
+        self.usages.save(tx)?;
+        self.deliveries.save(tx)?;
+        self.gathering.save(tx)
+    }
+}
