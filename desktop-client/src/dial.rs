@@ -2,14 +2,15 @@
 //!
 //! The race runs all the way to `welcome`, since some networks pass a handshake and drop the rest.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use noroshi_protocol::Hello;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::link::{QuicSockets, WebSocket, Wire};
-use crate::{Gateway, Link, LinkError, Transport, Trust};
+use crate::link::{QuicSockets, Trace, WebSocket, Wire};
+use crate::{Gateway, Link, LinkError, Proxies, Step, Transport, Trust};
 
 const QUIC_HEAD_START: Duration = Duration::from_millis(300);
 /// After QUIC lost a race or went silent.
@@ -17,7 +18,8 @@ const AVOID_QUIC_FOR: Duration = Duration::from_secs(600);
 /// Long, because a gateway lets a crowd in gradually.
 const DEADLINE: Duration = Duration::from_secs(15);
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Preference {
     #[default]
     Auto,
@@ -30,6 +32,7 @@ pub struct Dialer {
     preference: Preference,
     tls: Arc<rustls::ClientConfig>,
     quic: QuicSockets,
+    proxies: Proxies,
     avoid_quic_until: Mutex<Instant>,
 }
 
@@ -39,32 +42,70 @@ impl Dialer {
             preference,
             tls: Arc::new(trust.client_config(None)),
             quic: QuicSockets::new(trust.client_config(quic_pin)),
+            proxies: Proxies::system(),
             avoid_quic_until: Mutex::new(Instant::now()),
         }
+    }
+
+    /// In place of the system's.
+    pub fn through(self, proxies: Proxies) -> Self {
+        Self { proxies, ..self }
     }
 
     pub async fn dial(&self, gateway: &Gateway, hello: Hello) -> Result<Link, LinkError> {
         let dial = async {
             match self.preference {
                 Preference::Quic => self.over(Transport::Quic, gateway, &hello).await,
-                Preference::Auto if Instant::now() >= *self.avoid_quic_until() => {
+                Preference::Auto
+                    if self.is_direct(gateway) && Instant::now() >= *self.avoid_quic_until.lock() =>
+                {
                     self.race(gateway, &hello).await
                 }
                 Preference::Auto | Preference::WebSocket => {
                     // If this fails too, UDP was not the trouble.
                     self.over(Transport::WebSocket, gateway, &hello)
                         .await
-                        .inspect_err(|_| *self.avoid_quic_until() = Instant::now())
+                        .inspect_err(|_| *self.avoid_quic_until.lock() = Instant::now())
                 }
             }
         };
         timeout(DEADLINE, Box::pin(dial)).await.map_err(|_| LinkError::Silent)?
     }
 
+    /// Tries one transport, and says which step it is starting as it goes.
+    pub async fn trace(
+        &self,
+        transport: Transport,
+        gateway: &Gateway,
+        hello: &Hello,
+        trace: Trace<'_>,
+    ) -> Result<Link, LinkError> {
+        let wire = match transport {
+            Transport::Quic => Wire::Quic(self.quic.connect(gateway, trace).await?),
+            Transport::WebSocket => {
+                let proxy = self.proxies.for_gateway(gateway).map_err(LinkError::broken)?;
+                Wire::WebSocket(Box::new(WebSocket::connect(gateway, proxy, &self.tls, trace).await?))
+            }
+        };
+        trace(Step::SignIn);
+        Link::greet(wire, hello.clone()).await
+    }
+
+    /// Whether no proxy is in the way, which QUIC could not pass.
+    pub fn is_direct(&self, gateway: &Gateway) -> bool {
+        matches!(self.proxies.for_gateway(gateway), Ok(None))
+    }
+
+    /// Moves open QUIC connections to a new socket, and gives UDP another chance.
+    pub fn network_changed(&self) {
+        *self.avoid_quic_until.lock() = Instant::now();
+        self.quic.rebind();
+    }
+
     /// Learns from how a connection ended.
     pub fn note(&self, transport: Transport, error: &LinkError) {
         if transport == Transport::Quic && *error == LinkError::Silent {
-            *self.avoid_quic_until() = Instant::now() + AVOID_QUIC_FOR;
+            *self.avoid_quic_until.lock() = Instant::now() + AVOID_QUIC_FOR;
         }
     }
 
@@ -86,20 +127,12 @@ impl Dialer {
             },
         };
         if result.as_ref().is_ok_and(|link| link.transport() == Transport::WebSocket) {
-            *self.avoid_quic_until() = Instant::now() + AVOID_QUIC_FOR;
+            *self.avoid_quic_until.lock() = Instant::now() + AVOID_QUIC_FOR;
         }
         result
     }
 
     async fn over(&self, transport: Transport, gateway: &Gateway, hello: &Hello) -> Result<Link, LinkError> {
-        let wire = match transport {
-            Transport::Quic => Wire::Quic(self.quic.connect(gateway).await?),
-            Transport::WebSocket => Wire::WebSocket(Box::new(WebSocket::connect(gateway, &self.tls).await?)),
-        };
-        Link::greet(wire, hello.clone()).await
-    }
-
-    fn avoid_quic_until(&self) -> std::sync::MutexGuard<'_, Instant> {
-        self.avoid_quic_until.lock().unwrap_or_else(PoisonError::into_inner)
+        self.trace(transport, gateway, hello, &|_| {}).await
     }
 }

@@ -54,6 +54,10 @@ impl Gateway {
         self.0.port_or_known_default().unwrap_or_default()
     }
 
+    pub(crate) fn host_and_port(&self) -> String {
+        format!("{}:{}", self.0.host_str().unwrap_or_default(), self.port())
+    }
+
     /// Keeps any prefix that a proxy serves it under.
     pub fn url(&self, path: &str) -> String {
         format!("{self}{path}")

@@ -1,25 +1,27 @@
 //! A client for Noroshi's device connection.
 //!
-//! [`Client`] stays connected, shows each notification once and acknowledges what it has kept.
-//! [`Dialer`] and [`Link`] are the layer below it, for programs that want the frames themselves.
+//! [`Client`] stays connected and keeps an [`Inbox`] in step with the server. The program shows
+//! what is in it, and records there what became of each notification. [`Dialer`] and [`Link`] are
+//! the layer below, for programs that want the frames themselves, and [`Api`] signs in and out.
 
+mod api;
 mod backoff;
 mod client;
 mod dial;
 mod gateway;
-mod journal;
+mod inbox;
 mod link;
-mod login;
-mod memory;
+mod proxy;
 mod trust;
 
+pub use self::api::{Api, EmailLogin, LoginError, LoginLink, log_in};
 pub use self::backoff::Backoff;
 pub use self::client::{Client, Command, Notice, Stopped};
 pub use self::dial::{Dialer, Preference};
 pub use self::gateway::Gateway;
-pub use self::link::{Link, LinkError, Transport};
-pub use self::login::{LoginError, log_in};
-pub use self::memory::Memory;
+pub use self::inbox::{Inbox, Item, Stage};
+pub use self::link::{Link, LinkError, Step, Transport};
+pub use self::proxy::Proxies;
 pub use self::trust::Trust;
 
 /// Settings or credentials that cannot be used.

@@ -1,5 +1,6 @@
 //! One connection to a gateway, over either transport.
 
+mod net;
 mod quic;
 mod websocket;
 
@@ -14,6 +15,8 @@ pub(crate) use self::websocket::WebSocket;
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 /// On top of two missed heartbeats.
 const HEARTBEAT_SLACK: Duration = Duration::from_secs(1);
+/// For an answer to [`Link::check`]. Giving up too early only costs a new connection.
+const CHECK_DEADLINE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -22,12 +25,34 @@ pub enum Transport {
     WebSocket,
 }
 
+impl std::fmt::Display for Transport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Quic { "QUIC" } else { "WebSocket" })
+    }
+}
+
+/// A part of getting a connection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step {
+    Resolve,
+    Connect,
+    Tunnel,
+    Tls,
+    Upgrade,
+    Handshake,
+    SignIn,
+}
+
+pub(crate) type Trace<'a> = &'a (dyn Fn(Step) + Sync);
+
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum LinkError {
     #[error("{}", .0.reason())]
     Closed(Close),
     #[error("the server stopped answering")]
     Silent,
+    #[error("the connection did not outlast sleep or a change of network")]
+    Stale,
     #[error("{0}")]
     Broken(String),
 }
@@ -65,6 +90,8 @@ pub struct Link {
     wire: Wire,
     welcome: Welcome,
     heard_at: Instant,
+    /// When the answer to a check is due.
+    answer_due: Option<Instant>,
 }
 
 impl Link {
@@ -72,7 +99,7 @@ impl Link {
         wire.send(&ClientFrame::Hello(hello)).await?;
         loop {
             if let Some(ServerFrame::Welcome(welcome)) = wire.receive().await? {
-                return Ok(Self { wire, welcome, heard_at: Instant::now() });
+                return Ok(Self { wire, welcome, heard_at: Instant::now(), answer_due: None });
             }
         }
     }
@@ -92,25 +119,42 @@ impl Link {
         timeout(WRITE_DEADLINE, self.wire.send(frame)).await.map_err(|_| LinkError::Silent)?
     }
 
+    /// Asks the gateway for a sign of life. Without one, [`Self::receive`] fails a second later.
+    pub async fn check(&mut self) -> Result<(), LinkError> {
+        let due = *self.answer_due.insert(Instant::now() + CHECK_DEADLINE);
+        let ping = async {
+            match &mut self.wire {
+                Wire::Quic(quic) => quic.ping().await,
+                Wire::WebSocket(socket) => socket.ping().await,
+            }
+        };
+        timeout_at(due, ping).await.ok().and_then(Result::ok).ok_or(LinkError::Stale)
+    }
+
     /// Safe to cancel. It also answers pings, so keep calling it.
     pub async fn receive(&mut self) -> Result<ServerFrame, LinkError> {
         loop {
-            let frame = match self.transport() {
-                // Its idle timeout does this.
-                Transport::Quic => self.wire.receive().await?,
-                Transport::WebSocket => {
-                    let patience =
-                        2 * Duration::from_millis(self.welcome.heartbeat_ms.min(3_600_000)) + HEARTBEAT_SLACK;
-                    timeout_at(self.heard_at + patience, self.wire.receive())
-                        .await
-                        .map_err(|_| LinkError::Silent)??
-                }
+            let received = match self.answer_due.or(self.heartbeat_due()) {
+                Some(due) => timeout_at(due, self.wire.receive()).await,
+                None => Ok(self.wire.receive().await),
+            };
+            let frame = match (received, self.answer_due.take(), &self.wire) {
+                (Ok(frame), ..) => frame?,
+                (Err(_), Some(_), Wire::Quic(quic)) if quic.was_answered() => None,
+                (Err(_), Some(_), _) => return Err(LinkError::Stale),
+                (Err(_), None, _) => return Err(LinkError::Silent),
             };
             self.heard_at = Instant::now();
             if let Some(frame) = frame {
                 return Ok(frame);
             }
         }
+    }
+
+    /// QUIC's idle timeout does this by itself.
+    fn heartbeat_due(&self) -> Option<Instant> {
+        let heartbeat = Duration::from_millis(self.welcome.heartbeat_ms.min(3_600_000));
+        (self.transport() == Transport::WebSocket).then(|| self.heard_at + 2 * heartbeat + HEARTBEAT_SLACK)
     }
 
     /// Lets the gateway know at once, so that it does not count the device as connected.

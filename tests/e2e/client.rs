@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use noroshi_desktop::{Client, Command, Memory, Notice, Preference, Stopped};
-use noroshi_protocol::{Event, EventKind};
+use noroshi_desktop::{Client, Command, Dialer, Gateway, Inbox, Notice, Preference, Stage, Stopped};
+use noroshi_protocol::{ClientFrame, Event, EventKind, Hello, ServerFrame};
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -13,6 +13,7 @@ use crate::support::{Device, Proxy, Setup, World, soon};
 on_both_profiles!(
     quic_comes_first_and_websocket_when_udp_does_not_work,
     a_half_open_connection_is_noticed,
+    quic_moves_to_a_new_socket_with_its_connection,
     nothing_is_shown_twice_across_restarts,
     an_event_made_offline_is_sent_later,
     what_could_not_be_shown_is_not_acknowledged,
@@ -22,29 +23,33 @@ on_both_profiles!(
 /// A running client, whose notices come as short lines.
 struct Running {
     notices: mpsc::UnboundedReceiver<String>,
+    inbox: Inbox,
     commands: mpsc::Sender<Command>,
     task: JoinHandle<Result<(), Stopped>>,
 }
 
 impl Running {
     fn start(device: &Device, preference: Preference, state: Option<&Path>) -> Self {
-        let memory = state.map(|path| Memory::open(path).unwrap()).unwrap_or_default();
-        let client = Client::new(&device.credentials, &device.trust, preference, memory).unwrap();
-        let ((tell, notices), (commands, orders)) = (mpsc::unbounded_channel(), mpsc::channel(8));
-        let task = tokio::spawn(client.run(orders, move |notice| {
+        let inbox = state.map(|path| Inbox::open(path).unwrap()).unwrap_or_default();
+        let dialer = Dialer::new(&device.trust, device.credentials.quic_pin.as_deref(), preference);
+        let client = Client::new(&device.credentials, dialer, inbox.clone(), Stage::Seen).unwrap();
+        let ((tell, notices), (commands, mut orders)) = (mpsc::unbounded_channel(), mpsc::channel(8));
+        let on_notice = move |notice: Notice| {
             let line = match notice {
-                Notice::Show(notification) if notification.body == "unshowable" => {
+                Notice::Arrived(notification) if notification.body == "unshowable" => {
                     return Err(std::io::Error::other("no screen"));
                 }
-                Notice::Show(notification) => format!("show {}", notification.id),
+                Notice::Arrived(notification) => format!("show {}", notification.id),
                 Notice::Online(_, transport) => format!("online {transport:?}"),
                 Notice::Offline { cause, .. } => format!("offline {cause}"),
-                Notice::Withdraw(id, _) => format!("withdraw {id}"),
+                Notice::Withdrawn(id, _) => format!("withdraw {id}"),
                 Notice::Synced => "synced".into(),
+                Notice::Changed => return Ok(()),
             };
             tell.send(line).map_err(std::io::Error::other)
-        }));
-        Self { notices, commands, task }
+        };
+        let task = tokio::spawn(async move { client.run(&mut orders, on_notice).await });
+        Self { notices, inbox, commands, task }
     }
 
     /// The rest of the next line that starts with this word.
@@ -113,6 +118,23 @@ async fn a_half_open_connection_is_noticed(setup: Setup) {
     assert_eq!(client.catch_up().await, [format!("show {id}")]);
 }
 
+async fn quic_moves_to_a_new_socket_with_its_connection(setup: Setup) {
+    let world = setup.start().await;
+    let Device { credentials, trust } = world.device("alice").await;
+    let dialer = Dialer::new(&trust, credentials.quic_pin.as_deref(), Preference::Quic);
+    let hello = Hello { token: credentials.token, known: Vec::new() };
+    let mut link = dialer.dial(&Gateway::parse(&credentials.gateways[0]).unwrap(), hello).await.unwrap();
+    for _ in 0..3 {
+        let id = world.api.publish(json!({"to": "alice", "body": "x"})).await;
+        while !matches!(soon(link.receive()).await.unwrap(), ServerFrame::Notification(it) if it.id == id) {}
+        dialer.network_changed();
+        link.send(&ClientFrame::Event(Event { id: id.clone(), event: EventKind::Opened, action: None }))
+            .await
+            .unwrap();
+        while !matches!(soon(link.receive()).await.unwrap(), ServerFrame::Recorded(it) if it.id == id) {}
+    }
+}
+
 async fn nothing_is_shown_twice_across_restarts(setup: Setup) {
     let world = setup.start().await;
     let (device, state) = (world.device("alice").await, world.setup.dir().join("state.jsonl"));
@@ -145,11 +167,7 @@ async fn an_event_made_offline_is_sent_later(setup: Setup) {
     client.next("synced").await;
     proxy.set_down(true);
     client.next("offline").await;
-    client
-        .commands
-        .send(Command::Report(Event { id: id.clone(), event: EventKind::Opened, action: None }))
-        .await
-        .unwrap();
+    client.inbox.report([Event { id: id.clone(), event: EventKind::Opened, action: None }]).unwrap();
     client.stop().await;
     assert_eq!(world.api.status(&id).await["counts"]["opened"], 0);
 

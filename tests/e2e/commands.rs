@@ -15,14 +15,14 @@ on_both_profiles!(
 );
 
 #[track_caller]
-fn succeeds(command: &mut Command) -> String {
+pub(crate) fn succeeds(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]
-fn fails(command: &mut Command, cause: &str) -> String {
+pub(crate) fn fails(command: &mut Command, cause: &str) -> String {
     let output = command.output().unwrap();
     let error = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success() && error.contains(cause), "expected `{cause}`, got: {error}");
@@ -66,9 +66,13 @@ async fn a_desktop_signs_in_listens_and_marks_as_read(setup: Setup) {
     let desktop = |name: &str, arguments: &[&str]| {
         let mut command = program("noroshi-desktop");
         command.args(arguments).arg("--dir").arg(world.setup.dir().join(name));
+        command.envs(
+            ["SESSION", "SYSTEM"].map(|bus| (format!("DBUS_{bus}_BUS_ADDRESS"), "unix:path=/dev/null")),
+        );
         command
     };
     fails(&mut desktop("laptop", &["listen"]), "not signed in");
+    fails(&mut desktop("laptop", &[]), "`noroshi-desktop listen` needs none");
     fails(&mut desktop("laptop", &["login", "http://example.com/login/code"]), "clear text");
     for name in ["laptop", "tower"] {
         assert!(
@@ -90,7 +94,7 @@ async fn a_desktop_signs_in_listens_and_marks_as_read(setup: Setup) {
     fails(&mut desktop("laptop", &["listen"]), "already running");
 
     succeeds(&mut desktop("laptop", &["read", &id]));
-    tower.prints(&format!(r#"{{"type":"update","id":"{id}","state":"read"}}"#)).await;
+    tower.prints(&format!(r#"{{"type":"update","id":"{id}","state":"read","account":"alice@"#)).await;
     assert_eq!(world.api.status(&id).await["counts"]["opened"], 1);
 }
 

@@ -34,3 +34,6 @@ mod fallback;
 mod publishing;
 mod redis_faults;
 mod support;
+mod tray;
+mod tray_accounts;
+mod tray_networks;

@@ -3,9 +3,12 @@
 mod api;
 mod certificates;
 mod device;
+mod panel;
 mod process;
 mod proxy;
+mod screen;
 mod services;
+mod session_services;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -13,9 +16,12 @@ use std::time::{Duration, Instant};
 pub(crate) use self::api::{Api, Reply, delivery};
 pub(crate) use self::certificates::Certificates;
 pub(crate) use self::device::Device;
+pub(crate) use self::panel::Panel;
 pub(crate) use self::process::{Process, free_port, program};
-pub(crate) use self::proxy::Proxy;
+pub(crate) use self::proxy::{ForwardProxy, Proxy};
+pub(crate) use self::screen::{Button, Screen};
 pub(crate) use self::services::Redis;
+pub(crate) use self::session_services::{Logind, ScreenSaver};
 pub(crate) use self::world::{Profile, Setup, World};
 
 /// Only a failing test waits this long.

@@ -1,15 +1,16 @@
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::select_ok;
 use noroshi_protocol::{ALPN, MAX_SERVER_FRAME};
+use parking_lot::Mutex;
 use quinn::crypto::rustls::QuicClientConfig;
 use quinn::{ClientConfig, Connection, ConnectionError, Endpoint, RecvStream, SendStream, TransportConfig};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::LinkError;
+use super::{LinkError, Step, Trace, net};
 use crate::Gateway;
 
 /// The gateway asks for less, two of its heartbeats, and the lower limit wins.
@@ -41,15 +42,20 @@ impl QuicSockets {
         Self { config, endpoints: Mutex::default() }
     }
 
-    pub(crate) async fn connect(&self, gateway: &Gateway) -> Result<Quic, LinkError> {
-        let addresses =
-            tokio::net::lookup_host((gateway.host(), gateway.port())).await.map_err(LinkError::broken)?;
-        let attempts: Vec<_> =
-            addresses.take(4).map(|address| Box::pin(self.connect_to(address, gateway.host()))).collect();
-        if attempts.is_empty() {
-            return Err(LinkError::broken("the name has no address"));
-        }
+    pub(crate) async fn connect(&self, gateway: &Gateway, trace: Trace<'_>) -> Result<Quic, LinkError> {
+        trace(Step::Resolve);
+        let addresses = net::resolve(gateway.host(), gateway.port()).await?;
+        trace(Step::Handshake);
+        let attempts =
+            addresses.into_iter().map(|address| Box::pin(self.connect_to(address, gateway.host())));
         select_ok(attempts).await.map(|(quic, _)| quic)
+    }
+
+    pub(crate) fn rebind(&self) {
+        for endpoint in self.endpoints.lock().iter().flatten() {
+            // On failure the old socket stays, and may well still work.
+            let _ = endpoint.local_addr().and_then(|old| endpoint.rebind(UdpSocket::bind((old.ip(), 0))?));
+        }
     }
 
     async fn connect_to(&self, address: SocketAddr, name: &str) -> Result<Quic, LinkError> {
@@ -59,11 +65,11 @@ impl QuicSockets {
         let (send, receive) = connection.open_bi().await?;
         let lines =
             FramedRead::with_capacity(receive, LinesCodec::new_with_max_length(MAX_SERVER_FRAME), 2048);
-        Ok(Quic { connection, send, lines })
+        Ok(Quic { connection, send, lines, acks_before_ping: 0 })
     }
 
     fn endpoint_for(&self, address: SocketAddr) -> std::io::Result<Endpoint> {
-        let mut endpoints = self.endpoints.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut endpoints = self.endpoints.lock();
         let any: IpAddr =
             if address.is_ipv6() { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
         match &mut endpoints[usize::from(address.is_ipv6())] {
@@ -77,12 +83,23 @@ pub(crate) struct Quic {
     connection: Connection,
     send: SendStream,
     lines: FramedRead<RecvStream, LinesCodec>,
+    acks_before_ping: u64,
 }
 
 impl Quic {
     pub(super) async fn send(&mut self, mut text: String) -> Result<(), LinkError> {
         text.push('\n');
         self.send.write_all(text.as_bytes()).await.map_err(|error| self.explain(error))
+    }
+
+    /// The gateway ignores an empty line, but its transport acknowledges it.
+    pub(super) async fn ping(&mut self) -> Result<(), LinkError> {
+        self.acks_before_ping = self.connection.stats().frame_rx.acks;
+        self.send(String::new()).await
+    }
+
+    pub(super) fn was_answered(&self) -> bool {
+        self.connection.stats().frame_rx.acks > self.acks_before_ping
     }
 
     pub(super) async fn receive(&mut self) -> Result<String, LinkError> {

@@ -1,4 +1,4 @@
-//! A private authority, and its certificate for loopback.
+//! A private authority, and its certificate for loopback and `notify.test`.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ impl Certificates {
         authority.distinguished_name.push(DnType::CommonName, "Test authority");
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let cert = CertificateParams::new(["localhost".into(), "127.0.0.1".into()])
+        let cert = CertificateParams::new(["localhost".into(), "127.0.0.1".into(), "notify.test".into()])
             .unwrap()
             .signed_by(&key, &authority)
             .unwrap();

@@ -1,9 +1,9 @@
-//! A relay on loopback that stands in for a network which fails.
+//! Relays on loopback: one that stands in for a network which fails, and a forward proxy.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize, Ordering::Relaxed};
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::task::JoinSet;
 
@@ -122,4 +122,40 @@ async fn relay_udp(socket: UdpSocket, rules: Arc<Rules>) {
             let _ = socket.send_to(&buffer[..length], to).await;
         }
     }
+}
+
+/// Takes CONNECT from `me:secret`, and is the only way to `notify.test`, which it finds on loopback.
+pub(crate) struct ForwardProxy {
+    port: u16,
+    _task: JoinSet<()>,
+}
+
+impl ForwardProxy {
+    pub(crate) async fn start() -> Self {
+        let (listener, mut task) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), JoinSet::new());
+        let port = listener.local_addr().unwrap().port();
+        task.spawn(async move {
+            let mut tunnels = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                tunnels.spawn(tunnel(BufReader::new(client)));
+            }
+        });
+        Self { port, _task: task }
+    }
+
+    pub(crate) fn url(&self, password: &str) -> String {
+        format!("http://me:{password}@127.0.0.1:{}", self.port)
+    }
+}
+
+async fn tunnel(mut client: BufReader<TcpStream>) -> std::io::Result<()> {
+    let mut head = String::new();
+    while client.read_line(&mut head).await? > "\r\n".len() {}
+    if !head.contains("Basic bWU6c2VjcmV0") {
+        return client.write_all(b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n").await;
+    }
+    let (port, _) = head.strip_prefix("CONNECT notify.test:").unwrap().split_once(' ').unwrap();
+    let mut server = TcpStream::connect(format!("127.0.0.1:{port}")).await?;
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
 }

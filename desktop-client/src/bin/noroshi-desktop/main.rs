@@ -1,92 +1,126 @@
 //! The `noroshi-desktop` command.
 
 mod account;
+mod config;
+mod control;
+mod doctor;
+mod folder;
 mod listen;
+mod os;
+mod read;
+mod sign_in;
+mod text;
+mod tray;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use noroshi_desktop::{Dialer, Gateway, Preference, Trust, log_in};
-use noroshi_protocol::{ClientFrame, Event, EventKind, Hello, ServerFrame};
 
-use self::account::{Account, Folder};
+use self::config::Config;
+use self::folder::Folder;
+use self::tray::Choice;
 
+/// Receives Noroshi notifications on this computer. With no command, it runs in the tray.
 #[derive(Parser)]
-#[command(version, about = "Receives Noroshi notifications on this computer")]
+#[command(version)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
-    /// Where the token and what was shown are kept [default: ~/.local/share/noroshi-desktop]
+    command: Option<Command>,
+    /// Where accounts and what was shown are kept [default: ~/.local/share/noroshi-desktop]
     #[arg(long, global = true, env = "NOROSHI_DESKTOP_DIR")]
     dir: Option<PathBuf>,
+    /// Read this in place of the machine-wide settings
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Sign in with a login link
-    Login {
-        link: String,
-        /// Also trust this certificate authority (PEM)
-        #[arg(long, value_name = "FILE")]
-        ca_file: Option<PathBuf>,
-    },
-    /// Print notifications as they arrive
+    /// Sign in with a login link, or with a code sent by email
+    Login(sign_in::Login),
+    /// Revoke this device and forget the account
+    Logout(Which),
+    /// Print notifications as they arrive, for scripts and machines without a desktop
     Listen(listen::Listen),
     /// Mark a notification as read on all of your devices
-    Read {
-        id: String,
-        /// Report a click on this button
-        #[arg(long)]
-        action: Option<String>,
+    Read(read::Read),
+    /// Show the accounts, and the state of the running tray
+    Status,
+    /// Hold toasts back. The fallback, such as email, carries on meanwhile
+    Pause {
+        #[arg(value_parser = humantime::parse_duration, default_value = "1h")]
+        duration: Duration,
     },
+    /// End a pause
+    Resume,
+    /// Stop the running tray
+    Quit,
+    /// Try each step from here to a toast, and say which fails
+    Doctor(Which),
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    match run(Cli::parse()).await {
+#[derive(clap::Args)]
+struct Which {
+    /// One of several accounts, as `status` names it
+    #[arg(long, value_name = "NAME")]
+    account: Option<String>,
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            text::log(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
 }
 
-async fn run(Cli { command, dir }: Cli) -> Result<()> {
-    let folder = Folder::open(dir)?;
-    match command {
-        Command::Login { link, ca_file } => {
-            let ca_file = ca_file.map(std::path::absolute).transpose()?;
+fn run(cli: Cli) -> Result<()> {
+    let folder = Folder::open(cli.dir)?;
+    let config = Config::load(cli.config.as_deref(), &folder)?;
+    match cli.command {
+        Some(command) => block_on(command.run(&folder, &config)),
+        None => {
             let _lock = folder.lock()?;
-            let credentials = log_in(&link, &Trust::new(ca_file.as_deref())?).await?;
-            let user = listen::printable(&credentials.user);
-            folder.sign_in(&Account { credentials, ca_file })?;
-            println!("Signed in as {user}. Now run: noroshi-desktop listen");
-            Ok(())
-        }
-        Command::Listen(listen) => listen.run(&folder).await,
-        Command::Read { id, action } => {
-            let event = if action.is_some() { EventKind::Clicked } else { EventKind::Opened };
-            report(&folder.account()?, Event { id, event, action }).await
+            os::beside_event_loop(move || block_on(tray::run(folder, config)))
         }
     }
 }
 
-async fn report(account: &Account, event: Event) -> Result<()> {
-    let credentials = &account.credentials;
-    let dialer = Dialer::new(&account.trust()?, credentials.quic_pin.as_deref(), Preference::WebSocket);
-    let hello = Hello { token: credentials.token.clone(), known: Vec::new() };
-    let gateways = Gateway::all_of(credentials)?;
-    let dials = gateways.iter().map(|gateway| Box::pin(dialer.dial(gateway, hello.clone())));
-    let (mut link, _) = futures_util::future::select_ok(dials).await?;
-    link.send(&ClientFrame::Event(event)).await?;
-    let recorded = async {
-        while !matches!(link.receive().await?, ServerFrame::Recorded(_)) {}
-        anyhow::Ok(())
-    };
-    let result = tokio::time::timeout(std::time::Duration::from_secs(5), recorded).await;
-    link.close().await;
-    result.map_err(|_| anyhow::anyhow!("the server did not confirm it; check the id"))?
+fn block_on(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name lookup that hangs must not keep the program from ending.
+    runtime.shutdown_background();
+    result
+}
+
+impl Command {
+    async fn run(self, folder: &Folder, config: &Config) -> Result<()> {
+        let choice = match self {
+            Self::Login(login) => return login.run(folder, config).await,
+            Self::Logout(which) => return sign_in::log_out(folder, config, &which).await,
+            Self::Listen(listen) => return listen.run(folder, config).await,
+            Self::Read(read) => return read.run(folder, config).await,
+            Self::Doctor(which) => return doctor::run(folder, config, &which).await,
+            Self::Status => return print_status(folder).await,
+            Self::Pause { duration } => Choice::PauseFor(duration),
+            Self::Resume => Choice::Resume,
+            Self::Quit => Choice::Quit,
+        };
+        control::ask(folder, &choice).await.context("the tray is not running").map(drop)
+    }
+}
+
+async fn print_status(folder: &Folder) -> Result<()> {
+    let status = control::ask(folder, &Choice::Refresh).await.unwrap_or_else(|_| {
+        let names = folder.accounts().into_iter().map(|account| format!("{}\n", account.name));
+        format!("The tray is not running\n{}", names.collect::<String>())
+    });
+    print!("{status}");
+    Ok(())
 }
