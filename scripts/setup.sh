@@ -37,6 +37,14 @@ need_rust() {
     export RUSTUP_TOOLCHAIN=$wanted
 }
 
+# An X server, a session bus and a notification service.
+need_desktop() {
+    PATH=$PATH:/usr/sbin
+    need Xvfb xvfb
+    need dbus-daemon dbus-daemon
+    need dunst dunst fonts-dejavu-core
+}
+
 # Debian keeps PostgreSQL's server programs off the PATH.
 postgres_programs() {
     printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1

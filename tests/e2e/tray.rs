@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use noroshi_protocol::EventKind;
 use serde_json::{Value, json};
 
 use crate::commands::{fails, succeeds};
@@ -123,7 +122,7 @@ async fn a_toast_is_replaced_by_its_key_and_withdrawn_when_recalled_or_read_else
     screen.displays(2).await;
     desk.world.api.cancel(&built).await;
     screen.displays(1).await;
-    desk.world.device("alice").await.websocket().await.report(&other, EventKind::Opened, None).await;
+    succeeds(&mut screen.client(&["read", &other]));
     screen.displays(0).await;
     screen.status_has("Connected\n").await;
 }

@@ -15,7 +15,7 @@ use zbus::{Connection, MatchRule, MessageStream};
 use super::{Process, eventually, program, until};
 
 /// It starts no service on demand, so a test has only those that it starts.
-const BUS: &str = r#"<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen><policy context="default">
+const BUS: &str = r#"<busconfig><type>session</type><listen>unix:runtime=yes</listen><policy context="default">
     <allow send_destination="*" eavesdrop="true"/><allow eavesdrop="true"/><allow own="*"/>
 </policy></busconfig>"#;
 
@@ -76,6 +76,7 @@ impl Screen {
         let (mut x11, mut dbus) = (Command::new("Xvfb"), Command::new("dbus-daemon"));
         x11.args(["-displayfd", "1", "-noreset", "-s", "0", "-screen", "0", "640x480x24"]);
         dbus.args(["--print-address", "--config-file"]).arg(file("bus.xml", BUS));
+        dbus.env("XDG_RUNTIME_DIR", home.path());
         let servers =
             [(x11, "x11.log"), (dbus, "bus.log")].map(|(it, log)| Process::start(it, home.path().join(log)));
         let display = line_of(&servers[0], |line| line.parse::<u16>().is_ok()).await;

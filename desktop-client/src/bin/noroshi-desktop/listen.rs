@@ -110,7 +110,8 @@ impl Listen {
 
 /// The clients stop when this ends.
 async fn steer(clients: Vec<mpsc::Sender<Command>>) {
-    let recheck = move || clients.iter().for_each(|client| client.try_send(Command::Recheck).unwrap_or_default());
+    let recheck =
+        move || clients.iter().for_each(|client| client.try_send(Command::Recheck).unwrap_or_default());
     tokio::select! {
         () = os::on_wake_or_new_network(recheck) => {}
         () = os::told_to_stop() => {}

@@ -93,7 +93,7 @@ async fn keep(mut account: Account, config: &Config) -> Result<()> {
     if config.keyring
         && let Err(error) = account.move_token_to_keyring().await
     {
-        text::log(format_args!("no keyring is available ({error:#})"));
+        text::log(format_args!("not using the keyring: {error}"));
     }
     account.save()?;
     println!("Signed in as {}. The token is in {}.", account.name, account.token_place());

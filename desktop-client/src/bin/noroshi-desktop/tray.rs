@@ -143,6 +143,11 @@ impl Tray {
             Input::Chose(choice) => (Some(choice), None),
             Input::Asked(choice, asker) => (Some(choice), Some(asker)),
             Input::Toast(id, response) => {
+                if let Response::Clicked(_) = response {
+                    // Some services leave a toast on the screen after a click.
+                    self.toasts.withdraw(id).await;
+                }
+
                 (self.sessions.iter_mut().find_map(|session| session.on_response(id, response)), None)
             }
             #[cfg(target_os = "linux")]

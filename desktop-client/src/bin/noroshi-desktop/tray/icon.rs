@@ -73,7 +73,7 @@ impl Icon {
 
 /// Toasts take their picture from a file.
 pub(super) fn write_logo(folder: &Folder) -> Result<PathBuf> {
-    let logo = Icon { look: Look::Connected, unread: false }.draw(96).context("cannot draw the logo")?;
+    let logo = Icon { look: Look::Connected, unread: false }.draw(64).context("cannot draw the logo")?;
     let path = folder.path().join("logo.png");
     write_private(&path, &logo.encode_png()?)?;
     Ok(path)
