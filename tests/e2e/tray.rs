@@ -103,9 +103,9 @@ async fn a_click_opens_a_dismissal_does_not_and_a_timeout_reports_nothing() {
     screen.click(Button::Body).await;
     desk.counts(&opened, "opened").await;
     assert_eq!(screen.opened(1).await, ["https://ci.example.com/412"]);
-    for (id, expected) in [(brief, [0, 0]), (dismissed, [0, 1]), (opened, [1, 0])] {
-        let status = desk.world.api.status(&id).await;
-        assert_eq!(["opened", "dismissed"].map(|count| &status["counts"][count]), expected, "{status}");
+    for (id, last) in [(brief, "delivered"), (dismissed, "dismissed"), (opened, "opened")] {
+        let timeline = delivery(&desk.world.api.status(&id).await, "desktop")["timeline"].clone();
+        assert_eq!(timeline.as_array().unwrap().last().unwrap()["event"], last, "{timeline}");
     }
     screen.status_has("Connected, 2 unread").await;
 }

@@ -15,7 +15,7 @@ struct Header {
 }
 
 pub(super) struct Journal {
-    pub(super) path: PathBuf,
+    path: PathBuf,
     /// `None` after a failed write, when what is on disk cannot be built on.
     file: Option<File>,
     pub(super) lines: usize,
@@ -71,6 +71,12 @@ impl Journal {
             self.file.take_if(|file| file.sync_data().is_err());
         }
         self.file.is_some()
+    }
+
+    /// Gives the path to replace it at, which Windows would refuse while it is open.
+    pub(super) fn close(&mut self) -> PathBuf {
+        self.file = None;
+        self.path.clone()
     }
 
     #[cfg(test)]

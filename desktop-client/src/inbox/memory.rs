@@ -153,7 +153,7 @@ impl Memory {
         let live = self.known.len() + self.unsent.len();
         let Some(journal) = &mut self.journal else { return Ok(()) };
         if journal.lines > 2 * live + 1000 || !journal.sync() {
-            let path = journal.path.clone();
+            let path = journal.close();
             self.journal = Some(Journal::replace(&path, self.entries())?);
         }
         Ok(())

@@ -10,6 +10,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::tray::toast::{Response, Toast, ToastId, Urgency};
 use crate::tray::{Input, Inputs};
 
+const OPEN: &str = "open";
+
 pub(crate) struct Toasts {
     /// Each waits for a toast's response.
     live: HashMap<ToastId, AbortOnDropHandle<()>>,
@@ -40,15 +42,12 @@ impl Toasts {
             .title(&toast.title)
             .maybe_subtitle(toast.account.as_ref())
             .message(&toast.body)
-            .interruption_level(level);
+            .interruption_level(level)
+            // Without any button, the library would poll for as long as the toast is kept.
+            .action(Action::button(OPEN, "Open"));
         for (index, label) in toast.buttons.iter().enumerate() {
             // The library registers one set of buttons per list of ids, so the id carries the label.
             native = native.action(Action::button(format!("{index} {label}"), label));
-        }
-        if let Some(replaced) = self.live.remove(&id) {
-            // Its end would otherwise unregister the new toast, which has the same identifier.
-            replaced.abort();
-            let _ = replaced.await;
         }
         let (handle, inputs) = (native.send().await?, self.inputs.clone());
         let wait = tokio::spawn(async move {
@@ -73,7 +72,7 @@ fn identifier(id: ToastId) -> String {
 
 fn meaning(response: &NotificationResponse) -> Response {
     let button = response.action_identifier.split_once(' ').and_then(|(index, _)| index.parse().ok());
-    if button.is_some() || response.is_default_action() {
+    if button.is_some() || response.is_default_action() || response.action_identifier == OPEN {
         Response::Clicked(button)
     } else if response.is_dismiss_action() {
         Response::Dismissed

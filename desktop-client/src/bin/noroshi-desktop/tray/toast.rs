@@ -35,7 +35,7 @@ pub(crate) enum Response {
     Clicked(Option<usize>),
     Dismissed,
     /// It timed out, or the system took it away.
-    #[cfg_attr(windows, expect(dead_code, reason = "Windows keeps such a toast in its notification centre"))]
+    #[cfg_attr(windows, allow(dead_code, reason = "Windows keeps such a toast in its notification centre"))]
     Gone,
 }
 

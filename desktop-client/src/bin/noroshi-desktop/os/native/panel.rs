@@ -1,6 +1,6 @@
 //! The icon and its menu, which must live on the main thread, in its event loop.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 use tray_icon::menu::{CheckMenuItem, IsMenuItem, Menu, MenuEvent, MenuItem, PredefinedMenuItem, Submenu};
@@ -50,11 +50,11 @@ pub(crate) struct Panel(&'static EventLoopProxy<Order>);
 impl Panel {
     pub(crate) fn show(view: View, inputs: Inputs) -> Result<Self> {
         // An item's id is its choice, so a click on a menu that has been replaced still means the same.
-        MenuEvent::set_event_handler(Some(move |event: MenuEvent| {
+        MenuEvent::set_event_handler(Some(Arc::new(move |event: MenuEvent| {
             if let Ok(choice) = serde_json::from_str(event.id.as_ref()) {
                 let _ = inputs.try_send(Input::Chose(choice));
             }
-        }));
+        })));
         let panel = Self(MAIN_THREAD.get().context("there is no event loop")?);
         panel.update(view);
         Ok(panel)
