@@ -14,6 +14,7 @@ use crate::sql::{Json, args};
 pub(crate) fn what_is_final(tx: &mut Tx, step: usize) -> Result<bool> {
     let now = tx.now;
     // One statement, so that work which moves from a recipient to a delivery is seen in one of them.
+    // `coalesce` keeps the planner off the index of everything that is due.
     let due: Vec<(NotificationId, Moment, bool)> = tx.db.query(
         "SELECT id, start_at,
              EXISTS (SELECT 1 FROM recipients r WHERE r.notification_id = n.id AND coalesce(r.due_at, 0) > 0)

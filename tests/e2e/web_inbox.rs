@@ -11,6 +11,7 @@ on_both_profiles!(
     a_hidden_tab_does_not_swallow_the_email,
     older_pages_load_and_the_count_covers_them,
     under_a_prefix_it_outlasts_an_outage,
+    it_outlasts_every_gateway_that_it_knew,
     a_browser_holds_one_sign_in_until_it_ends,
 );
 
@@ -187,6 +188,24 @@ async fn under_a_prefix_it_outlasts_an_outage(setup: Setup) {
     world.api.status_when(&clicked, |status| delivery(status, "desktop")["action"] == "yes").await;
     tab.shows(UNREAD, &["meanwhile"]).await;
     browser.assert_no_errors().await;
+}
+
+async fn it_outlasts_every_gateway_that_it_knew(setup: Setup) {
+    let (browser, mut world) = (Browser::start().await, setup.start().await);
+    world.api.add_user("alice").await;
+    let tab = alices_inbox(&world, &browser).await;
+    // As if it had been open for an hour.
+    tab.eval("performance.now = () => 3600e3, true").await;
+    if world.setup.cluster.is_some() {
+        let known = world.gateway_urls().len();
+        world.another("gateway").await;
+        world.nodes.iter_mut().rev().skip(1).take(known).for_each(|node| node.process.kill());
+    } else {
+        world.crash("gateway").await;
+    }
+    let id = say(&world, "later", json!({})).await;
+    world.api.ends(&id, "desktop", "delivered").await;
+    tab.shows("#link, .body", &["Live", "later"]).await;
 }
 
 async fn a_browser_holds_one_sign_in_until_it_ends(setup: Setup) {

@@ -59,7 +59,7 @@ async fn fill(world: &World) {
     say(world, &log, json!({"title": "Nightly build log", "category": "ci"})).await;
     say(
         world,
-        "請求書を発行しました。",
+        "Invoice 88 is ready.",
         json!({"url": "https://billing.example.com/88", "category": "billing"}),
     )
     .await;

@@ -78,7 +78,8 @@ export class Connection {
    */
   #dial(url, signal) {
     const socket = (this.#socket = new WebSocket(url.replace(/^http/, "ws")));
-    socket.addEventListener("open", () => socket.send(JSON.stringify({ type: "hello", token: this.#token })), { signal });
+    const hello = JSON.stringify({ type: "hello", token: this.#token });
+    socket.addEventListener("open", () => socket.send(hello), { signal });
     socket.addEventListener("message", ({ data }) => this.#receive(JSON.parse(data)), { signal });
     socket.addEventListener("close", ({ code }) => this.#closed(code), { signal });
   }
@@ -86,7 +87,6 @@ export class Connection {
   /** @param {Frame} frame */
   #receive(frame) {
     if (frame.type === "welcome") this.#enter("live");
-    if (frame.type === "synced") this.#failures = 0;
     this.#listener.onFrame(frame);
   }
 
@@ -95,6 +95,11 @@ export class Connection {
     if (code >= 4000 && code < 4100) return this.#listener.onRevoked();
     if (code >= 4100 && code < 4200) this.#failures = Infinity;
     this.retry();
+  }
+
+  /** The page has caught up, so the waits start from the shortest again. */
+  succeeded() {
+    this.#failures = 0;
   }
 
   /** Gives this try up, and makes the next after a wait. */

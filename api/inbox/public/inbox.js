@@ -13,12 +13,18 @@ const GROWTH = 200;
 export class Inbox {
   /** @type {Map<string, Item>} */
   #listed = new Map();
-  /** Unread ids that may be older than the list, with their collapse keys where known. @type {Map<string, string | undefined>} */
+  /**
+   * Unread ids that may be older than the list, with their collapse keys where known.
+   * @type {Map<string, string | undefined>}
+   */
   #unread = new Map();
   /** @type {(() => void)[] | undefined} */
   #meanwhile;
   #capacity = GROWTH;
-  /** The oldest id in the list's stretch, which is the cursor for more. `null` if there is no more. @type {string | null} */
+  /**
+   * The oldest id in the list's stretch, which is the cursor for more. `null` if there is no more.
+   * @type {string | null}
+   */
   horizon = null;
 
   /** Newest first: ids sort by time. */
@@ -74,6 +80,7 @@ export class Inbox {
 
   /**
    * Takes the first page in place of the list, or an older one below it. One at a time.
+   * Gives what it brought that is unread and newer than all that was listed.
    * @param {"first" | "older"} which
    * @param {Promise<Page>} coming
    */
@@ -82,13 +89,15 @@ export class Inbox {
     const horizon = this.horizon;
     const page = await coming.finally(() => (this.#meanwhile = undefined));
     // The list was shortened meanwhile, and this page would leave a gap.
-    if (which === "older" && horizon !== this.horizon) return;
+    if (which === "older" && horizon !== this.horizon) return [];
+    const newest = this.items[0]?.id ?? "";
     // The server erases what is sensitive once it is delivered, maybe before anyone has read it.
     if (which === "first") this.#listed = new Map([...this.#listed].filter(([, item]) => item.sensitive));
     for (const item of page.items) this.#listed.set(item.id, item);
     this.horizon = page.next;
     this.#capacity = this.#listed.size + GROWTH;
     for (const change of meanwhile) change();
+    return this.items.filter(({ id, read }) => id > newest && !read);
   }
 
   /** @param {() => void} change */

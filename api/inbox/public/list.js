@@ -14,7 +14,10 @@ const relative = new Intl.RelativeTimeFormat("en");
 const absolute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export class List {
-  /** Rows are kept from one render to the next, and with them focus and selection. @type {Map<string, HTMLElement>} */
+  /**
+   * Rows are kept from one render to the next, and with them focus and selection.
+   * @type {Map<string, HTMLElement>}
+   */
   #rows = new Map();
   #element = find("#items");
   #onEngagement;

@@ -27,9 +27,15 @@ export class InboxPage {
   #refreshWaiting = false;
   /** @type {number | undefined} */
   #renderTimer;
-  /** Not yet announced. @type {Item[]} */
+  /**
+   * Not yet announced.
+   * @type {Item[]}
+   */
   #arrivals = [];
-  /** Read or recalled, and maybe still among the system's notifications. @type {Set<string>} */
+  /**
+   * Read or recalled, and maybe still among the system's notifications.
+   * @type {Set<string>}
+   */
   #settled = new Set();
   #hiddenAt = Date.now();
   #session;
@@ -92,8 +98,14 @@ export class InboxPage {
       if (button.ariaDisabled === "true" || button.ariaBusy === "true") return;
       button.ariaBusy = "true";
       notice("");
-      await work().catch((error) => (error instanceof Unauthorized ? this.#end() : notice(`${failure} ${explain(error)}`)));
-      button.ariaBusy = null;
+      try {
+        await work();
+      } catch (error) {
+        if (error instanceof Unauthorized) await this.#end();
+        else notice(`${failure} ${explain(error)}`);
+      } finally {
+        button.ariaBusy = null;
+      }
     };
     button.addEventListener("click", press, { signal: this.#ended.signal });
   }
@@ -148,10 +160,13 @@ export class InboxPage {
       const { horizon, items } = this.#inbox;
       if (which === "first") this.#refreshWaiting = false;
       else if (horizon === null) return;
-      const query = which === "first" ? `limit=${Math.min(Math.max(items.length, PAGE_SIZE), MAX_PAGE)}` : `limit=${PAGE_SIZE}&after=${horizon}`;
+      const shown = Math.min(Math.max(items.length, PAGE_SIZE), MAX_PAGE);
+      const query = which === "first" ? `limit=${shown}` : `limit=${PAGE_SIZE}&after=${horizon}`;
       // The server may record these, and so clear them, after it has read the page.
       const unrecorded = this.#engagements.pending;
-      await this.#inbox.take(which, call(this.#session.token, "GET", `v1/me/inbox?${query}`));
+      const fresh = await this.#inbox.take(which, call(this.#session.token, "GET", `v1/me/inbox?${query}`));
+      // What is there when the page opens has not just arrived.
+      if (!find("#inbox").hidden) this.#arrivals.push(...fresh);
       for (const { id } of unrecorded) this.#inbox.read(id);
       this.#render();
     };
@@ -161,8 +176,11 @@ export class InboxPage {
   #refresh() {
     if (this.#refreshWaiting || this.#ended.signal.aborted) return;
     this.#refreshWaiting = true;
-    // The list may now be wrong, so the page is not live until a new connection has synced.
-    this.#load("first").catch(() => this.#ended.signal.aborted || this.#connection.retry());
+    this.#load("first").then(
+      () => this.#connection.succeeded(),
+      // The list may now be wrong, so the page is not live until a new connection has synced.
+      () => this.#ended.signal.aborted || this.#connection.retry(),
+    );
   }
 
   async #showOlder() {
@@ -176,6 +194,7 @@ export class InboxPage {
     const through = this.#inbox.items[0]?.id ?? this.#inbox.horizon ?? "";
     await call(this.#session.token, "POST", "v1/me/inbox/read", { through });
     this.#inbox.readThrough(through);
+    push.withdraw((id) => id <= through);
     this.#render();
     announce("All marked read.");
   }
@@ -211,7 +230,8 @@ export class InboxPage {
 
     const [arrivals, settled] = [this.#arrivals, this.#settled];
     [this.#arrivals, this.#settled] = [[], new Set()];
-    if (arrivals[0]) announce(arrivals.length > 1 ? `${arrivals.length} new notifications` : `New: ${summary(arrivals[0])}`);
+    if (arrivals.length > 1) announce(`${arrivals.length} new notifications`);
+    else if (arrivals[0]) announce(`New: ${summary(arrivals[0])}`);
     if (settled.size > 0) push.withdraw((id) => settled.has(id));
   }
 

@@ -15,7 +15,10 @@ const ACK_DELAY_MS = 20;
 export class Acks {
   /** @type {Set<string>} */
   #unsent = new Set();
-  /** Not yet confirmed by a plain ack. @type {Set<string>} */
+  /**
+   * Not yet confirmed by a plain ack.
+   * @type {Set<string>}
+   */
   #unseen = new Set();
   /** @type {number | undefined} */
   #timer;
@@ -31,8 +34,8 @@ export class Acks {
     this.#unseen.add(id);
     // Even an idle ack can let the server erase it, and a hidden tab may be discarded unseen.
     if (!sensitive) this.#unsent.add(id);
+    // The delay lets a replay's frames share an ack.
     if (this.#unsent.size >= MAX_IDS) this.flush();
-    // A replay's frames then share an ack.
     else this.#timer ??= setTimeout(() => this.flush(), ACK_DELAY_MS);
   }
 

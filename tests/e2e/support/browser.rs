@@ -35,7 +35,7 @@ static RUNNING: Semaphore = Semaphore::const_new(2);
 pub(crate) struct Browser {
     devtools: Mutex<DevTools>,
     calls: AtomicU64,
-    _process: Process,
+    process: Process,
     _profile: TempDir,
     _permit: SemaphorePermit<'static>,
 }
@@ -72,7 +72,7 @@ impl Browser {
         let (socket, _) =
             tokio_tungstenite::client_async(format!("ws://127.0.0.1:{port}{path}"), stream).await.unwrap();
         let devtools = Mutex::new(DevTools { socket, events: Vec::new() });
-        Self { devtools, calls: AtomicU64::new(0), _process: process, _profile: profile, _permit: permit }
+        Self { devtools, calls: AtomicU64::new(0), process, _profile: profile, _permit: permit }
     }
 
     /// A blank tab, in front of the others.
@@ -138,6 +138,14 @@ impl Browser {
             }
             devtools.events.push(message);
         }
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.process.kill();
+        // Its other processes write to the profile as they follow it, and would leave files behind.
+        std::thread::sleep(std::time::Duration::from_millis(500));
     }
 }
 
