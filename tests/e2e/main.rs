@@ -23,6 +23,7 @@ macro_rules! on_both_profiles {
 }
 
 mod access;
+mod alerts;
 mod client;
 mod commands;
 mod connections;
@@ -32,9 +33,16 @@ mod directory;
 mod email;
 mod email_login;
 mod fallback;
+mod mail_services;
+mod operations;
 mod publishing;
+mod push;
+mod push_tokens;
+mod receipts;
+mod recovery;
 mod redis_faults;
 mod sensitive;
+mod sms;
 mod support;
 mod web_inbox;
 mod web_inbox_links;
