@@ -23,6 +23,7 @@ macro_rules! on_both_profiles {
 }
 
 mod access;
+mod alerts;
 mod client;
 mod commands;
 mod connections;
@@ -30,10 +31,23 @@ mod crashes;
 mod desktop;
 mod directory;
 mod email;
+mod email_login;
 mod fallback;
+mod mail_services;
+mod operations;
 mod publishing;
+mod push;
+mod push_tokens;
+mod receipts;
+mod recovery;
 mod redis_faults;
+mod sensitive;
+mod sms;
 mod support;
 mod tray;
 mod tray_accounts;
 mod tray_networks;
+mod web_inbox;
+mod web_inbox_links;
+mod web_inbox_looks;
+mod web_inbox_push;

@@ -1,10 +1,14 @@
 //! Servers, clients and waiting, for all the scenarios.
 
 mod api;
+mod browser;
 mod certificates;
 mod device;
+mod dns;
+mod front;
 mod panel;
 mod process;
+mod providers;
 mod proxy;
 mod screen;
 mod services;
@@ -14,10 +18,15 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::api::{Api, Reply, delivery};
+pub(crate) use self::browser::{Browser, Tab};
 pub(crate) use self::certificates::Certificates;
 pub(crate) use self::device::Device;
+pub(crate) use self::dns::serve_dns;
 pub(crate) use self::panel::Panel;
 pub(crate) use self::process::{Process, free_port, program};
+pub(crate) use self::process::{Process, free_port, program};
+pub(crate) use self::providers::{ACCOUNTS, QUICK_RETRIES, events, json_of, push_token};
+pub(crate) use self::proxy::Proxy;
 pub(crate) use self::proxy::{ForwardProxy, Proxy};
 pub(crate) use self::screen::{Button, Screen};
 pub(crate) use self::services::Redis;
