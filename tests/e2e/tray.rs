@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::commands::{fails, succeeds};
 use crate::support::{
-    Button, Panel, Process, Profile, Proxy, Screen, ScreenSaver, Setup, World, delivery, until,
+    Button, Panel, Process, Profile, Proxy, Screen, ScreenSaver, Setup, World, delivery, eventually, until,
 };
 
 on_both_profiles!(a_new_user_clicks_a_toast_is_mailed_while_cut_off_and_catches_up);
@@ -208,6 +208,25 @@ async fn a_locked_screen_does_not_swallow_the_email() {
     saver.unlock();
     world.api.ends(&in_time, "email", "skipped confirmed_elsewhere").await;
     assert_eq!(screen.titles_up_to("In time").await, ["Mailed", "In time"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_sensitive_one_outlasts_a_crash_without_touching_the_disk() {
+    let desk = Desk::embedded().await;
+    let (Desk { screen, world, .. }, (_dunst, mut tray)) = (&desk, desk.start().await);
+    let saver = ScreenSaver::lock(screen).await;
+    let code = desk.publish("Your code", json!({"body": "hush", "sensitive": true})).await;
+    screen.status_has("1 unread").await;
+    tray.kill();
+    saver.unlock();
+
+    let _tray = screen.start_tray();
+    assert_eq!(screen.toasts_up_to("Your code").await[0].body, "hush");
+    let holding = "notifications WHERE content LIKE '%hush%'";
+    eventually("the erasure", async || (world.setup.count(holding).await == 0).then_some(())).await;
+    assert!(!std::fs::read_to_string(screen.account_file("inbox.jsonl")).unwrap().contains("hush"));
+    screen.click(Button::Body).await;
+    desk.counts(&code, "opened").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,12 +1,13 @@
 //! The desktop client behind proxies and through sleep, and what its doctor says.
 
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::json;
 
 use crate::commands::{fails, succeeds};
 use crate::support::{
-    Certificates, ForwardProxy, Logind, Process, Profile, Screen, Setup, World, free_port, until,
+    Certificates, ForwardProxy, Logind, Process, Profile, Proxy, Screen, Setup, World, free_port, until,
 };
 use crate::tray::Desk;
 
@@ -22,12 +23,14 @@ fn assert_has(report: &str, lines: &[&str]) {
     assert!(lines.iter().all(|line| report.contains(line)), "expected {lines:?} in:\n{report}");
 }
 
-async fn receives(listen: Command, screen: &Screen, world: &World) {
-    let listener = Process::start(listen, screen.path("listen.log"));
+async fn receives_after(silence: Duration, screen: &Screen, world: &World) {
+    let listener = Process::start(screen.client(&["listen"]), screen.path("listen.log"));
     listener.prints("over WebSocket").await;
+    tokio::time::sleep(silence).await;
     let id = world.api.publish(json!({"to": "alice", "body": "x"})).await;
     listener.prints(&id).await;
     world.api.ends(&id, "desktop", "delivered").await;
+    assert!(!listener.output().contains("offline"));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -44,7 +47,7 @@ async fn waking_replaces_a_dead_connection_without_waiting_for_the_heartbeat() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_forward_proxy_and_a_private_authority_are_honoured() {
-    let (link, proxy) = (crate::support::Proxy::start(0).await, ForwardProxy::start().await);
+    let (link, proxy) = (Proxy::start(0).await, ForwardProxy::start().await);
     let setup = Setup::new(Profile::Embedded).await.with_https();
     let mut world = setup.with(&format!("public_url = 'https://notify.test:{}'", link.port)).start().await;
     link.point_at(world.node("gateway").port);
@@ -67,14 +70,15 @@ async fn a_forward_proxy_and_a_private_authority_are_honoured() {
 
     screen.configure(&format!("proxy = '{}'\nca_file = {ca:?}", proxy.url("secret")));
     assert_has(&succeeds(&mut screen.client(&["doctor"])), &["ok    sign-in: as alice", "ok    inbox"]);
-    receives(screen.client(&["listen"]), &screen, &world).await;
+    receives_after(Duration::ZERO, &screen, &world).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_manuals_nginx_settings_work() {
+async fn the_manuals_nginx_settings_carry_an_idle_connection() {
     let (port, screen) = (free_port(), Screen::start().await);
     let setup = Setup::new(Profile::Embedded).await.with(&format!("public_url = 'https://127.0.0.1:{port}'"));
-    let mut world = setup.start().await;
+    // The heartbeat and nginx's read timeout, both at a sixth of their defaults.
+    let mut world = setup.with("gateway.heartbeat = '4s'").start().await;
     world.api.add_user("alice").await;
     let manual = include_str!("../../docs/configuration.md");
     let location = manual.split("```").find_map(|block| block.strip_prefix("nginx\n")).unwrap();
@@ -84,7 +88,7 @@ async fn the_manuals_nginx_settings_work() {
     let nginx = start_nginx(&screen, port, &certificates, &location).await;
     let ca = certificates.ca.to_str().unwrap();
     succeeds(&mut screen.client(&["login", &world.login_link("alice").await, "--ca-file", ca]));
-    receives(screen.client(&["listen"]), &screen, &world).await;
+    receives_after(Duration::from_secs(12), &screen, &world).await;
 
     drop(nginx);
     screen.configure("transport = 'websocket'");
@@ -105,7 +109,7 @@ async fn start_nginx(screen: &Screen, port: u16, certificates: &Certificates, lo
         .concat();
     let settings = format!(
         "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-        http {{ access_log off; {temporary}
+        http {{ access_log off; proxy_read_timeout 10s; {temporary}
             server {{ listen 127.0.0.1:{port} ssl; ssl_certificate {cert:?}; ssl_certificate_key {key:?}; {location} }}
         }}"
     );

@@ -1,6 +1,7 @@
 //! What a device remembers, and what it therefore has to tell the server.
 //!
 //! Changes apply at once and cannot fail. Nothing goes to the server before it is on disk.
+//! Of a sensitive notification, the disk gets only the id, and only once it has been shown.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
@@ -132,10 +133,11 @@ impl Memory {
     pub(crate) fn take_frames(&mut self) -> io::Result<Vec<ClientFrame>> {
         let (mut plain, mut idle) = (Vec::new(), Vec::new());
         for id in std::mem::take(&mut self.to_acknowledge) {
-            match self.items.get(&id).map(|item| item.stage) {
-                Some(Stage::Arrived) => {}
-                Some(Stage::Seen | Stage::Read) => plain.push(id),
-                Some(Stage::Held | Stage::Shown) | None => idle.push(id),
+            match self.items.get(&id).map(|item| (item.stage, item.notification.sensitive)) {
+                // Any ack lets the server erase a sensitive one, of which we have no lasting copy.
+                Some((Stage::Arrived, _) | (Stage::Held | Stage::Shown, true)) => {}
+                Some((Stage::Seen | Stage::Read, _)) => plain.push(id),
+                Some((Stage::Held | Stage::Shown, false)) | None => idle.push(id),
             }
         }
         let acks = [(plain, false), (idle, true)].into_iter().flat_map(|(ids, idle)| {
@@ -160,8 +162,18 @@ impl Memory {
     }
 
     fn record(&mut self, entry: Entry) {
+        let subject = match &entry {
+            Entry::Kept(item) => Some(item.clone()),
+            Entry::Advanced { id, stage } => {
+                self.items.get(id).map(|item| Item { stage: *stage, ..item.clone() })
+            }
+            _ => None,
+        };
         if let Some(journal) = &mut self.journal {
-            journal.append(&entry);
+            match subject.filter(|item| item.notification.sensitive) {
+                Some(sensitive) => lasting(sensitive).iter().for_each(|entry| journal.append(entry)),
+                None => journal.append(&entry),
+            }
         }
         self.apply(entry);
     }
@@ -211,8 +223,17 @@ impl Memory {
 
     fn entries(&self) -> impl Iterator<Item = Entry> {
         let gone = self.known.iter().filter(|id| !self.items.contains_key(*id)).cloned().map(Entry::Gone);
-        gone.chain(self.items().cloned().map(Entry::Kept))
+        gone.chain(self.items().cloned().filter_map(lasting))
             .chain(self.unsent.iter().cloned().map(Entry::Event))
+    }
+}
+
+/// What the disk may hold of it.
+fn lasting(item: Item) -> Option<Entry> {
+    if item.notification.sensitive {
+        (item.stage >= Stage::Shown).then(|| Entry::Gone(item.id().into()))
+    } else {
+        Some(Entry::Kept(item))
     }
 }
 

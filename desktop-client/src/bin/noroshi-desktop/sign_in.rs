@@ -87,9 +87,12 @@ impl Login {
     }
 }
 
-/// An account that it replaces leaves its inbox, since the same person has seen what is in it.
 async fn keep(mut account: Account, config: &Config) -> Result<()> {
     let replaced = Account::load(account.folder.clone()).ok().flatten();
+    // The same person keeps their inbox, since they have seen what is in it.
+    if let Some(other) = replaced.as_ref().filter(|it| it.credentials.user != account.credentials.user) {
+        other.remove_files()?;
+    }
     if config.keyring
         && let Err(error) = account.move_token_to_keyring().await
     {

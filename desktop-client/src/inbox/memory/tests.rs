@@ -117,3 +117,20 @@ fn what_is_held_is_bounded() {
     }
     assert_eq!((memory.items().count(), memory.unsent.len()), (MAX_READ, MAX_UNSENT));
 }
+
+#[test]
+fn sensitive_content_stays_off_the_disk_and_on_the_server_until_it_is_seen() {
+    let (_dir, path) = file(r#"{"version":1}"#.to_owned() + "\n");
+    let mut memory = Memory::open(&path).unwrap();
+    for id in ["held", "seen"] {
+        memory.keep(Notification { body: "hush".into(), sensitive: true, ..note(id) }, Stage::Arrived);
+        memory.advance(id, Stage::Held);
+    }
+    memory.advance("seen", Stage::Seen);
+    assert_eq!(frames(&mut memory), [r#"{"type":"ack","ids":["seen"]}"#]);
+    for _appended_and_then_rewritten in 0..2 {
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "{\"version\":1}\n{\"gone\":\"seen\"}\n");
+        memory.journal.as_mut().unwrap().close();
+        memory.sync().unwrap();
+    }
+}

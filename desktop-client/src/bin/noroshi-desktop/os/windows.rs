@@ -82,7 +82,7 @@ impl Toasts {
 }
 
 fn xml(toast: &Toast) -> String {
-    let scenario = if toast.urgency == Urgency::Critical { r#" scenario="reminder""# } else { "" };
+    let scenario = if toast.stays { r#" scenario="reminder""# } else { "" };
     let audio = if toast.urgency == Urgency::Low { r#"<audio silent="true"/>"# } else { "" };
     let account = toast
         .account

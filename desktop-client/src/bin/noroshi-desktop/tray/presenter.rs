@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use noroshi_desktop::{Item, Stage};
 
 use super::Choice;
-use super::toast::{NAMED, Response, Toast, ToastId};
+use super::toast::{NAMED, Response, Toast, ToastId, must_not_be_missed};
 
 /// After time away, more than this become a summary.
 const MAX_BACKLOG: usize = 3;
@@ -161,10 +161,10 @@ impl Presenter {
         if waiting.len() <= room {
             return (waiting, Vec::new());
         }
-        // A few critical ones stand out of any crowd, unless they are the crowd.
+        // A few stand out of any crowd, unless they are the crowd.
         let mut spare = (MAX_FLOOD + MAX_BACKLOG).saturating_sub(self.recent.len()).min(MAX_BACKLOG);
         let (mut singles, folded): (Vec<_>, _) = waiting.into_iter().rev().partition(|item| {
-            let stands_out = spare > 0 && item.notification.priority == "critical";
+            let stands_out = spare > 0 && must_not_be_missed(&item.notification);
             spare -= usize::from(stands_out);
             stands_out
         });

@@ -17,6 +17,8 @@ pub(crate) struct Toast {
     pub(crate) body: String,
     pub(crate) buttons: Vec<String>,
     pub(crate) urgency: Urgency,
+    /// Until it is answered.
+    pub(crate) stays: bool,
     /// Where there are several.
     pub(crate) account: Option<String>,
 }
@@ -25,7 +27,7 @@ pub(crate) struct Toast {
 pub(crate) enum Urgency {
     Low,
     Normal,
-    /// Stays until it is answered.
+
     Critical,
 }
 
@@ -49,6 +51,7 @@ impl Toast {
                 "critical" => Urgency::Critical,
                 _ => Urgency::Normal,
             },
+            stays: must_not_be_missed(notification),
             ..Self::notice(title.unwrap_or("Noroshi"), &notification.body)
         }
     }
@@ -76,9 +79,15 @@ impl Toast {
             body: lines.join("\n"),
             buttons: Vec::new(),
             urgency: Urgency::Normal,
+            stays: false,
             account: None,
         }
     }
+}
+
+/// A sensitive one is erased from the inbox once it is shown, so its toast is the only copy.
+pub(super) fn must_not_be_missed(notification: &Notification) -> bool {
+    notification.priority == "critical" || notification.sensitive
 }
 
 pub(super) fn headline(notification: &Notification) -> String {

@@ -80,11 +80,12 @@ impl Toasts {
         let buttons =
             toast.buttons.iter().enumerate().map(|(index, label)| [index.to_string(), label.clone()]);
         let actions = [["default".into(), "Open".into()]].into_iter().chain(buttons).flatten().collect();
-        let (urgency, time) = match toast.urgency {
-            Urgency::Low => (0_u8, USUAL_TIME),
-            Urgency::Normal => (1, USUAL_TIME),
-            Urgency::Critical => (2, UNTIL_ANSWERED),
+        let urgency: u8 = match toast.urgency {
+            Urgency::Low => 0,
+            Urgency::Normal => 1,
+            Urgency::Critical => 2,
         };
+        let time = if toast.stays { UNTIL_ANSWERED } else { USUAL_TIME };
         let hints = [("urgency", urgency.into()), ("desktop-entry", "noroshi-desktop".into())].into();
         let app = toast.account.as_ref().map_or("Noroshi".into(), |name| format!("Noroshi ({name})"));
         let replaces = replacing.unwrap_or_default();
