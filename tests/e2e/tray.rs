@@ -205,7 +205,7 @@ async fn a_locked_screen_does_not_swallow_the_email() {
     screen.status_has("2 unread").await;
     screen.displays(0).await;
 
-    saver.unlock();
+    saver.unlock(screen).await;
     world.api.ends(&in_time, "email", "skipped confirmed_elsewhere").await;
     assert_eq!(screen.titles_up_to("In time").await, ["Mailed", "In time"]);
 }
@@ -218,7 +218,7 @@ async fn a_sensitive_one_outlasts_a_crash_without_touching_the_disk() {
     let code = desk.publish("Your code", json!({"body": "hush", "sensitive": true})).await;
     screen.status_has("1 unread").await;
     tray.kill();
-    saver.unlock();
+    saver.unlock(screen).await;
 
     let _tray = screen.start_tray();
     assert_eq!(screen.toasts_up_to("Your code").await[0].body, "hush");
@@ -240,16 +240,12 @@ async fn an_empty_chair_gets_the_toast_and_the_email() {
     screen.displays(2).await;
     world.api.ends(&mailed, "email", "sent").await;
 
-    let back = async {
-        loop {
-            assert!(screen.xdotool(&["key", "shift"]));
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
-        }
+    let back = async || {
+        assert!(screen.xdotool(&["key", "shift"]));
+        (delivery(&world.api.status(&in_time).await, "email")["reason"] == "confirmed_elsewhere")
+            .then_some(())
     };
-    tokio::select! {
-        _ = world.api.ends(&in_time, "email", "skipped confirmed_elsewhere") => {}
-        () = back => {}
-    }
+    eventually("the return to be noticed", back).await;
     assert_eq!(screen.titles_up_to("In time").await, ["Mailed", "In time"]);
 }
 

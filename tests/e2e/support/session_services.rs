@@ -23,8 +23,10 @@ impl ScreenSaver {
         saver
     }
 
-    pub(crate) fn unlock(&self) {
+    pub(crate) async fn unlock(&self, screen: &Screen) {
         self.0.store(false, Relaxed);
+        let (path, interface) = ("/org/freedesktop/ScreenSaver", "org.freedesktop.ScreenSaver");
+        screen.bus.emit_signal(None::<&str>, path, interface, "ActiveChanged", &false).await.unwrap();
     }
 }
 

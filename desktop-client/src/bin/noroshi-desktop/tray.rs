@@ -28,8 +28,7 @@ use crate::folder::Folder;
 use crate::os::{self, Attendance, Autostart, Panel, Toasts};
 use crate::{control, text};
 
-/// Only while a notification waits for the person to come back, or for a toast to work.
-const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const RETRY_TOAST_AFTER: Duration = Duration::from_secs(5);
 /// For a sign-out that is under way at the end.
 const ERRAND_GRACE: Duration = Duration::from_secs(3);
 
@@ -50,7 +49,7 @@ struct Tray {
     folder: Folder,
     config: Config,
     sessions: Vec<Session>,
-    /// A session's inbox or state has changed.
+    /// A session's inbox or state has changed, or the person may be back.
     changed: Arc<Notify>,
     pause: Pause,
     toasts: Toasts,
@@ -84,7 +83,7 @@ pub(crate) async fn run(folder: Folder, config: Config) -> Result<()> {
     }
     let mut view = tray.view();
     let panel = Panel::show(view.clone(), inputs.clone())?;
-    let _watchers = watch(&tray.folder, &inputs);
+    let _watchers = watch(&tray, &inputs);
     while !tray.quitting {
         let look_again = tray.next_look();
         let mut asker = None;
@@ -118,9 +117,10 @@ fn arguments(folder: &Folder, config: &Config) -> Vec<String> {
         .collect()
 }
 
-fn watch(folder: &Folder, inputs: &Inputs) -> JoinSet<()> {
+fn watch(tray: &Tray, inputs: &Inputs) -> JoinSet<()> {
     let mut watchers = JoinSet::new();
-    let commands = control::serve(folder.clone(), inputs.clone());
+    watchers.spawn(tray.attendance.clone().watch(tray.config.away_after, tray.changed.clone()));
+    let commands = control::serve(tray.folder.clone(), inputs.clone());
     watchers.spawn(async {
         if let Err(error) = commands.await {
             text::log(format_args!(
@@ -205,8 +205,9 @@ impl Tray {
 
     /// `None` while there is nothing to wait for, so that an idle tray never wakes.
     fn next_look(&self) -> Option<Duration> {
-        let waiting = self.toast_trouble.is_some() || self.sessions.iter().any(Session::has_unseen);
-        self.pause.remaining().or(waiting.then_some(LOOK_AGAIN_AFTER))
+        let retry = self.toast_trouble.as_ref().map(|_| RETRY_TOAST_AFTER);
+        let awaited = self.sessions.iter().any(Session::has_unseen).then_some(Attendance::LOOK_AGAIN_AFTER);
+        self.pause.remaining().or(retry).or(awaited)
     }
 
     fn view(&self) -> View {

@@ -6,6 +6,7 @@ pub(crate) mod keyring;
 mod panel;
 mod toasts;
 mod wake;
+mod x11;
 
 use std::time::Duration;
 

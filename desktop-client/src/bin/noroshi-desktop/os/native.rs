@@ -3,20 +3,29 @@
 pub(crate) mod keyring;
 mod panel;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use auto_launch::{AutoLaunch, AutoLaunchBuilder, MacOSLaunchMode, WindowsEnableMode};
 
+use tokio::sync::Notify;
+
 pub(crate) use self::panel::{Panel, beside_event_loop};
 use super::Signs;
 
+#[derive(Clone)]
 pub(crate) struct Attendance;
 
 impl Attendance {
+    pub(crate) const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+
     pub(crate) async fn connect() -> Self {
         Self
     }
+
+    /// These systems are only asked, every [`Self::LOOK_AGAIN_AFTER`].
+    pub(crate) async fn watch(self, _away_after: Duration, _changed: Arc<Notify>) {}
 
     pub(crate) async fn sense(&self) -> Signs {
         Signs {

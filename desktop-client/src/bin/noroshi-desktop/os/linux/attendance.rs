@@ -1,18 +1,20 @@
 //! Whether somebody is at the screen. No one service knows on every desktop, so all are asked.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
 use tokio::time::timeout;
-use x11rb::connection::Connection as _;
-use x11rb::protocol::screensaver::{ConnectionExt, State};
 use zbus::connection::Builder;
 use zbus::proxy::{CacheProperties, MethodFlags};
 use zbus::zvariant::{DynamicType, OwnedValue, Type};
-use zbus::{Connection, Proxy};
+use zbus::{Connection, MessageStream, Proxy};
 
+use super::x11;
 use crate::os::Signs;
 
 /// A toast waits for the answers.
@@ -36,16 +38,55 @@ const NOTIFICATIONS: Object =
     ["org.freedesktop.Notifications", "/org/freedesktop/Notifications", "org.freedesktop.Notifications"];
 const DUNST: Object = [NOTIFICATIONS[0], NOTIFICATIONS[1], "org.dunstproject.cmd0"];
 
+#[derive(Clone)]
 pub(crate) struct Attendance {
     session: Bus,
     system: Bus,
 }
 
 impl Attendance {
+    /// For a service that changes its answer without a signal.
+    pub(crate) const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
     pub(crate) async fn connect() -> Self {
         let (session, system) =
             tokio::join!(super::connect(Builder::session()), super::connect(Builder::system()));
         Self { session: Bus(session.ok()), system: Bus(system.ok()) }
+    }
+
+    /// Wakes `changed` whenever the person may have come back.
+    pub(crate) async fn watch(self, away_after: Duration, changed: Arc<Notify>) {
+        let on_input = changed.clone();
+        let _ =
+            std::thread::Builder::new().spawn(move || x11::on_return(away_after, || on_input.notify_one()));
+        let Self { session, system } = &self;
+        let relay = async |bus: &Bus, rule: &str| {
+            let mut signals = bus.signals(rule).await?;
+            while signals.next().await.is_some() {
+                changed.notify_one();
+            }
+            Some(())
+        };
+        let mutter = async {
+            let mut fired =
+                session.signals("interface='org.gnome.Mutter.IdleMonitor',member='WatchFired'").await?;
+            let left: u32 =
+                session.call(MUTTER, "AddIdleWatch", u64::try_from(away_after.as_millis()).ok()?).await?;
+            while let Some(Ok(signal)) = fired.next().await {
+                if signal.body().deserialize() == Ok(left) {
+                    session.call::<u32>(MUTTER, "AddUserActiveWatch", ()).await;
+                } else {
+                    changed.notify_one();
+                }
+            }
+            Some(())
+        };
+        tokio::join!(
+            relay(session, "member='ActiveChanged'"),
+            relay(session, "member='PropertiesChanged',path='/org/freedesktop/Notifications'"),
+            relay(system, "member='PropertiesChanged',path_namespace='/org/freedesktop/login1/session'"),
+            mutter,
+        );
     }
 
     pub(crate) async fn sense(&self) -> Signs {
@@ -59,7 +100,7 @@ impl Attendance {
                 session.is_set(DUNST, "paused"),
             ]),
             session.call::<u64>(MUTTER, "GetIdletime", ()),
-            timeout(DEADLINE, tokio::task::spawn_blocking(ask_x11)),
+            timeout(DEADLINE, tokio::task::spawn_blocking(x11::idleness)),
         );
         let (blanked, x11_idle) = x11.ok().and_then(Result::ok).flatten().unzip();
         Signs {
@@ -70,6 +111,7 @@ impl Attendance {
     }
 }
 
+#[derive(Clone)]
 struct Bus(Option<Connection>);
 
 impl Bus {
@@ -89,20 +131,13 @@ impl Bus {
         timeout(DEADLINE, call).await.ok()?.ok()?
     }
 
+    async fn signals(&self, rule: &str) -> Option<MessageStream> {
+        MessageStream::for_match_rule(&*format!("type='signal',{rule}"), self.0.as_ref()?, None).await.ok()
+    }
+
     async fn is_set(&self, [service, path, interface]: Object, property: &str) -> bool {
         let properties = [service, path, "org.freedesktop.DBus.Properties"];
         let value = self.call::<OwnedValue>(properties, "Get", (interface, property)).await;
         value.is_some_and(|value| value.try_into() == Ok(true))
     }
-}
-
-/// Whether the screen is blanked, and the milliseconds since the last input.
-fn ask_x11() -> Option<(bool, u64)> {
-    // Under Wayland, X sees only the input to its own windows.
-    if std::env::var_os("WAYLAND_DISPLAY").is_some() {
-        return None;
-    }
-    let (x11, screen) = x11rb::connect(None).ok()?;
-    let info = x11.screensaver_query_info(x11.setup().roots.get(screen)?.root).ok()?.reply().ok()?;
-    Some((State::from(info.state) == State::ON, info.ms_since_user_input.into()))
 }
