@@ -20,7 +20,7 @@ pub(crate) struct Toasts {
 }
 
 impl Toasts {
-    /// The bundle supplies the logo.
+    /// A toast shows the icon of its bundle, so the logo is not used.
     pub(crate) async fn connect(_logo: PathBuf, inputs: Inputs) -> Result<Self> {
         check_bundle()?;
         // Asks the person the first time. Until they agree, toasts fail and are tried again.
