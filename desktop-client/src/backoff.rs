@@ -7,7 +7,7 @@ use crate::LinkError;
 const FIRST: Duration = Duration::from_millis(500);
 /// A network that comes back gives no sign of it, and a try that reaches nobody costs little.
 const BRISK: Duration = Duration::from_millis(1500);
-/// About five minutes' worth.
+/// Four minutes' worth or more.
 const BRISK_TRIES: u32 = 250;
 /// The server's grace after an outage must be longer than this.
 const LONGEST: Duration = Duration::from_secs(10);
