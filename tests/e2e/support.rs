@@ -6,10 +6,13 @@ mod certificates;
 mod device;
 mod dns;
 mod front;
+mod panel;
 mod process;
 mod providers;
 mod proxy;
+mod screen;
 mod services;
+mod session_services;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -19,10 +22,13 @@ pub(crate) use self::browser::{Browser, Tab};
 pub(crate) use self::certificates::Certificates;
 pub(crate) use self::device::Device;
 pub(crate) use self::dns::serve_dns;
+pub(crate) use self::panel::Panel;
 pub(crate) use self::process::{Process, free_port, program};
 pub(crate) use self::providers::{ACCOUNTS, QUICK_RETRIES, events, json_of, push_token};
-pub(crate) use self::proxy::Proxy;
+pub(crate) use self::proxy::{ForwardProxy, Proxy};
+pub(crate) use self::screen::{Button, Screen};
 pub(crate) use self::services::Redis;
+pub(crate) use self::session_services::{Logind, ScreenSaver};
 pub(crate) use self::world::{Profile, Setup, World};
 
 /// Only a failing test waits this long.
