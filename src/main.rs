@@ -60,7 +60,10 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let config =
         config::load(&storage, if let Command::Serve(flags) = &command { Some(flags) } else { None })?;
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(noroshi_core::template::STACK)
+        .build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(_) => serve::run(config).await,

@@ -45,8 +45,12 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     let welcome = welcome::prepare(&config, &store, own_url, &providers).await?;
 
     let links = Arc::new(Links::new(&public_url, &store.link_secret().await?));
+    if config.has(Role::Dispatcher) && !config.has(Role::Api) && config.public_url.is_none() {
+        tokio::spawn(follow_the_api(store.clone(), links.clone()));
+    }
     let mut router = Router::new();
     if config.has(Role::Api) {
+        store.set_api_url(public_url.clone()).await?;
         tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
         router = router.merge(noroshi_api::router(
             store.clone(),
@@ -120,6 +124,14 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The links in mail must lead to a node with the API, and this one has none.
+async fn follow_the_api(store: Store, links: Arc<Links>) {
+    loop {
+        let moved = store.api_url().await.ok().flatten().map(|url| links.move_to(url));
+        tokio::time::sleep(Duration::from_millis(if moved.is_some() { 5000 } else { 20 })).await;
+    }
 }
 
 fn start_logging(level: &str) -> Result<()> {

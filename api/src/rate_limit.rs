@@ -34,6 +34,8 @@ struct Share {
     /// As last seen. Other nodes can only have emptied it further.
     bucket: FullAt,
     reserve: u32,
+    /// Paid for calls that another limit refused.
+    refunded: u32,
     drawn_at: Option<Moment>,
 }
 
@@ -54,6 +56,13 @@ pub(crate) async fn add_headers(request: Request, next: Next) -> Response {
 impl Limiter {
     /// Takes `cost` from each of the key's limits, or from none.
     pub(crate) async fn charge(&self, store: &Store, grant: &Grant, cost: u32) -> Reply<()> {
+        if let Some((_, limit)) = grant.limits.iter().find(|(_, limit)| cost > limit.burst) {
+            let problem = format!(
+                "has {cost} entries, and the rate limit allows {} at once; split the batch",
+                limit.burst
+            );
+            return Err(noroshi_core::input::Invalid::new("notifications", problem).into());
+        }
         let mut paid: Vec<Arc<Mutex<Share>>> = Vec::new();
         for (key, limit) in &grant.limits {
             let share = self.0.entry((grant.app, key.clone())).or_default().clone();
@@ -61,7 +70,7 @@ impl Limiter {
                 Box::pin(async { share.lock().await.take(store, grant.app, key, *limit, cost).await }).await
             {
                 for share in paid {
-                    share.lock().await.reserve += cost;
+                    share.lock().await.refunded += cost;
                 }
                 return Err(problem);
             }
@@ -77,7 +86,7 @@ impl Share {
             *self = Self { limit: Some(limit), ..Self::default() };
         }
         let busy = self.drawn_at.is_some_and(|at| store.now() - at < RESERVE_LIFE);
-        self.reserve *= u32::from(busy);
+        self.reserve = self.reserve * u32::from(busy) + std::mem::take(&mut self.refunded);
         let lacking = cost.saturating_sub(self.reserve);
         if lacking > 0 && limit.available(self.bucket, store.now()) >= lacking {
             let (drawn, bucket) = store
@@ -98,15 +107,9 @@ impl Share {
             )
         });
         left.map(drop).ok_or_else(|| {
-            let (RateLimit { count, per, burst }, whose) =
-                (limit, if key.is_empty() { "app" } else { "key" });
-            let advice = if cost > burst {
-                format!(", and {burst} at once, so split this batch")
-            } else {
-                String::new()
-            };
+            let (RateLimit { count, per, .. }, whose) = (limit, if key.is_empty() { "app" } else { "key" });
             Problem::rate_limited(
-                format!("this {whose} may make {count} calls in {per}{advice}"),
+                format!("this {whose} may make {count} calls in {per}"),
                 limit.seconds_until(cost, self.bucket, now),
             )
         })

@@ -8,7 +8,9 @@ use crate::channel::{Channel, Priority};
 use crate::digest::DigestRule;
 use crate::input::{self, Checked, Invalid};
 use crate::progress::Plan;
+use crate::publish::Draft;
 use crate::route::{Route, Step};
+use crate::time::Span;
 
 /// An app's settings for all its notifications are kept as the category of this name.
 pub const WHOLE_APP: &str = "";
@@ -63,10 +65,13 @@ impl Category {
     }
 
     /// What a notification keeps of it from the moment that it is accepted.
-    pub fn apply(&self, plan: &mut Plan, takes_route: bool) {
-        if let Some(route) = takes_route.then(|| self.route().ok()).flatten() {
+    pub fn apply(&self, plan: &mut Plan, draft: &Draft) {
+        if let Some(route) = draft.takes_route.then(|| self.route().ok()).flatten() {
             plan.route = route;
         }
+        // The usual time to live must not run out in a digest.
+        let longest_wait = self.digest.iter().map(|rule| rule.longest_wait(plan.start)).max();
+        plan.expires = plan.expires + longest_wait.filter(|_| draft.takes_ttl).unwrap_or(Span::ZERO);
         let marks = &mut plan.marks;
         (marks.required, marks.unsubscribe) = (marks.required || self.required, self.unsubscribe);
         (marks.track_opens, marks.track_clicks) =

@@ -27,6 +27,12 @@ impl Cron {
         self.next_in(&zone::get(zone), after, &mut HashMap::new())
     }
 
+    pub(crate) fn check(&self, now: Moment) -> crate::input::Checked {
+        let never =
+            || crate::input::Invalid::new("cron", format!("`{self}` names no time that is still to come"));
+        self.next(None, now).map(drop).ok_or_else(never)
+    }
+
     /// The same for every zone that there is.
     pub(crate) fn next_everywhere(&self, after: Moment) -> impl Iterator<Item = (&'static str, Moment)> {
         let mut known = HashMap::new();

@@ -44,6 +44,7 @@ impl DigestRule {
         if self.window.is_some() == self.cron.is_some() {
             return Err(Invalid::new("window", "or else cron is required"));
         }
+        self.cron.iter().try_for_each(|cron| cron.check(Moment(0)))?;
         self.timezone = self.timezone.as_deref().map(|name| zone::checked("timezone", name)).transpose()?;
         self.group_by.iter().try_for_each(|field| input::name("group_by", field))?;
         self.template.iter().try_for_each(|name| input::name("template", name))
@@ -58,6 +59,11 @@ impl DigestRule {
         let by_cron =
             self.cron.as_ref().and_then(|cron| cron.next(self.timezone.as_deref().or(users_zone), now));
         by_cron.unwrap_or(now + self.window.unwrap_or(Span::ZERO))
+    }
+
+    /// In any zone, for one that opens then.
+    pub(crate) fn longest_wait(&self, start: Moment) -> Span {
+        self.closes_at(None, start + Span::days(1)) + Span::days(1) - start
     }
 
     /// `content` is the stored JSON.
@@ -78,6 +84,8 @@ pub struct Digest {
     pub channel: Channel,
     pub group: String,
     pub count: usize,
+    /// When the last of them does.
+    pub expires: Moment,
     /// The first of them, as the channel would have shown each, with when it was published.
     pub items: Vec<(Content, Moment)>,
 }
@@ -111,8 +119,14 @@ impl Digest {
         let (mut draft, _) = serde_json::from_str::<Publish>(&publish.to_string())
             .map_err(|error| Invalid::new("digest", error.to_string()))?
             .seal(now)?;
-        draft.plan.marks.digest = true;
+        (draft.plan.marks.digest, draft.plan.expires, draft.takes_ttl) = (true, self.expires, false);
         Ok(draft)
+    }
+
+    /// Of one that was sent with a template.
+    pub fn group_in(content: &Content) -> String {
+        let data = content.data.as_ref().and_then(|data| serde_json::from_str::<Value>(data.get()).ok());
+        data.and_then(|data| Some(data["group"].as_str()?.into())).unwrap_or_default()
     }
 
     fn listed(&self, form: fn(&Content, String, Moment) -> Value) -> Vec<Value> {
@@ -129,7 +143,9 @@ impl Digest {
 }
 
 fn as_data(item: &Content, body: String, created_at: Moment) -> Value {
-    json!({"title": item.title, "body": body, "url": item.url, "data": item.data, "created_at": created_at})
+    // One large item must leave room for the others.
+    let data = item.data.as_ref().filter(|data| data.get().len() <= MAX_BYTES / 4);
+    json!({"title": item.title, "body": body, "url": item.url, "data": data, "created_at": created_at})
 }
 
 fn as_text(item: &Content, body: String, _: Moment) -> Value {
@@ -149,7 +165,7 @@ mod tests {
         fn any_items_make_a_valid_message_that_accounts_for_all(body in "[\"あx\x01]{1,3000}", listed in 2..=MAX_LISTED, unlisted in 0..3_usize) {
             let item = (Content { title: Some("item".into()), body, ..Content::default() }, Moment(0));
             let (user, category, group) = ("a".into(), "news".into(), String::new());
-            let digest = Digest { user, category, channel: Channel::Push, group, count: listed + unlisted, items: vec![item; listed] };
+            let digest = Digest { user, category, channel: Channel::Push, group, count: listed + unlisted, expires: Moment(1), items: vec![item; listed] };
             prop_assert!(digest.draft(Some("summary"), Moment(0)).is_ok());
             let body = serde_json::from_str::<Content>(&digest.draft(None, Moment(0)).unwrap().content).unwrap().body;
             let counted = body.rsplit_once("\n\n+").map_or(0, |(_, more)| more.parse().unwrap());

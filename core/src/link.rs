@@ -3,6 +3,7 @@
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -12,7 +13,7 @@ use crate::id::{AppId, DeliveryId, UserKey};
 const TAG_BYTES: usize = 16;
 
 pub struct Links {
-    public_url: String,
+    public_url: RwLock<String>,
     key: hmac::Key,
 }
 
@@ -52,14 +53,21 @@ impl Purpose for Redirect {
 
 impl Links {
     pub fn new(public_url: &str, secret: &str) -> Self {
-        Self { public_url: public_url.into(), key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()) }
+        Self {
+            public_url: RwLock::new(public_url.into()),
+            key: hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
+        }
+    }
+
+    pub fn move_to(&self, public_url: String) {
+        *self.public_url.write() = public_url;
     }
 
     pub fn url<P: Purpose>(&self, link: &P) -> String {
         let json = crate::to_json(link);
         let token = BASE64_URL_SAFE_NO_PAD
             .encode([&self.tag::<P>(json.as_bytes()).as_ref()[..TAG_BYTES], json.as_bytes()].concat());
-        format!("{}{}{token}", self.public_url, P::PATH)
+        format!("{}{}{token}", self.public_url.read(), P::PATH)
     }
 
     pub fn read<P: Purpose>(&self, token: &str) -> Option<P> {
@@ -71,7 +79,7 @@ impl Links {
 
     /// Following such a link is no sign of interest, so it is not tracked.
     pub fn is_about_consent(&self, url: &str) -> bool {
-        url.strip_prefix(&self.public_url)
+        url.strip_prefix(&*self.public_url.read())
             .is_some_and(|path| path.starts_with(Unsubscribe::PATH) || path.starts_with(PreferencePage::PATH))
     }
 

@@ -133,6 +133,15 @@ pub struct Situation<'a> {
     pub limits: Limits<'a>,
 }
 
+/// What may keep a notification out of a digest as that closes.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Meanwhile {
+    pub unread_only: bool,
+    pub opted_out: bool,
+    /// Of those that it went out in on other channels.
+    pub other_digests: Evidence,
+}
+
 /// What the caller must now do.
 #[derive(Debug, Default, PartialEq)]
 pub struct Effects {
@@ -234,15 +243,22 @@ impl Progress {
     }
 
     /// For when the digest that holds a leg closes. Says whether the leg goes out in it.
-    pub fn leave_digest(&mut self, plan: &Plan, leg: usize, unread_only: bool, now: Moment) -> bool {
+    pub fn leave_digest(&mut self, plan: &Plan, leg: usize, since: Meanwhile, now: Moment) -> bool {
         if self.ended.is_none() && now >= plan.expires {
             self.due = None;
             self.end(Reason::TtlElapsed, now);
         }
-        self.turns[leg] = match plan.route.legs()[leg].unless.and_then(|unless| self.evidence.meets(unless)) {
+        let unless = plan.route.legs()[leg].unless;
+        let read = self.evidence.read_at.or(since.other_digests.read_at).is_some();
+        self.turns[leg] = match unless.and_then(|unless| self.evidence.meets(unless)) {
             _ if self.ended.is_some() => return false,
             Some(_) => Turn::Confirmed,
-            None if unread_only && self.evidence.read_at.is_some() => Turn::ReadMeanwhile,
+            None if since.opted_out => Turn::OptedOut,
+            None if since.unread_only && read
+                || unless.is_some_and(|it| since.other_digests.meets(it).is_some()) =>
+            {
+                Turn::ReadMeanwhile
+            }
             None => Turn::Digested,
         };
         self.turns[leg] == Turn::Digested

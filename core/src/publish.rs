@@ -91,6 +91,8 @@ pub struct Draft {
     pub template: Option<(String, Facts)>,
     /// It names no route, so its category's applies.
     pub takes_route: bool,
+    /// It has no `ttl` of its own.
+    pub takes_ttl: bool,
     /// For a schedule's run, which goes on without a user who is gone or whose text fails.
     pub scheduled: Option<Zones>,
     pub plan: Plan,
@@ -196,6 +198,7 @@ impl Publish {
             collapse_key: content.collapse_key.take(),
             template: self.template.map(|name| (name, Facts::new(&content))),
             takes_route: channels.is_none() && self.fallback.is_none(),
+            takes_ttl: self.ttl.is_none(),
             scheduled: None,
             plan: Plan { route, priority: content.priority, silent, marks, start, expires: start + ttl },
             created_at: now,

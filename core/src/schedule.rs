@@ -46,9 +46,7 @@ impl Schedule {
             self.timezone = zone::checked("timezone", &self.timezone)?;
         }
         self.notification = crate::input::data("notification", self.notification)?;
-        self.cron.next(None, now).ok_or_else(|| {
-            Invalid::new("cron", format!("`{}` names no time that is still to come", self.cron))
-        })?;
+        self.cron.check(now)?;
         self.draft(now).map(|_| self)
     }
 
@@ -94,6 +92,14 @@ impl Schedule {
             scheduled: Some(if self.timezone == RECIPIENT { Zones::Only(zones) } else { Zones::All }),
             ..draft
         }))
+    }
+
+    /// For one that has a single recipient, it saves waking for every other zone.
+    pub fn for_one_user(mut self, their_zone: Option<&str>) -> Self {
+        if self.timezone == RECIPIENT {
+            self.timezone = their_zone.unwrap_or(zone::DEFAULT).into();
+        }
+        self
     }
 
     fn next_runs(&self, after: Moment) -> Vec<(&str, Moment)> {

@@ -1,6 +1,7 @@
 //! Templates: what an app saves, and how a text is chosen for a channel and a language.
 
 mod engine;
+mod filters;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -27,6 +28,8 @@ const MAX_SOURCE: usize = 512 * 1024;
 const MAX_OWN: usize = 96 * 1024;
 /// The steps that all the renderings in one request may take, since other writes wait for them.
 pub const FUEL_PER_REQUEST: u64 = 5_000_000;
+/// For a thread that renders: within its steps, a template can nest a value very deep. Only what is used takes memory.
+pub const STACK: usize = 64 << 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]

@@ -50,7 +50,8 @@ CREATE TABLE users (
     updated_at BIGINT NOT NULL,
     UNIQUE (app_id, id)
 );
-CREATE INDEX users_by_zone ON users (app_id, timezone);
+CREATE INDEX users_by_zone ON users (app_id, timezone) WHERE timezone IS NOT NULL;
+CREATE INDEX users_without_zone ON users (app_id) WHERE timezone IS NULL;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 CREATE INDEX users_by_email ON users (app_id, lower(email COLLATE "C")) WHERE email IS NOT NULL;
 
@@ -307,6 +308,7 @@ CREATE TABLE fan_outs (
     collapse_key    TEXT
 );
 CREATE INDEX fan_outs_due ON fan_outs (due_at);
+CREATE INDEX fan_outs_to_replace ON fan_outs (collapse_key) WHERE collapse_key IS NOT NULL;
 
 CREATE TABLE cap_usage (
     user_key BIGINT PRIMARY KEY,
@@ -322,6 +324,7 @@ CREATE TABLE digests (
     channel  TEXT NOT NULL,
     grouped  TEXT COLLATE "C" NOT NULL,
     size     BIGINT NOT NULL,
+    held     BIGINT NOT NULL DEFAULT 0, -- 1 once only quiet hours keep it open
     due_at   BIGINT NOT NULL,
     UNIQUE (user_key, category, channel, grouped)
 );
@@ -337,6 +340,7 @@ CREATE TABLE digest_items (
     PRIMARY KEY (notification_id, user_key, leg)
 );
 CREATE INDEX digest_items_waiting ON digest_items (digest_id) WHERE digest_id IS NOT NULL;
+CREATE INDEX digest_items_sent ON digest_items (sent_in) WHERE sent_in IS NOT NULL;
 
 CREATE TABLE schedules (
     app_id            BIGINT NOT NULL,
@@ -346,10 +350,19 @@ CREATE TABLE schedules (
     last_run_at       BIGINT,
     last_notification BIGINT,
     last_error        TEXT,
+    user_key          BIGINT, -- if it is for one user alone
     settings          TEXT NOT NULL,
     PRIMARY KEY (app_id, name)
 );
 CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX schedules_by_user ON schedules (user_key) WHERE user_key IS NOT NULL;
+-- Their next runs are worked out again, in the new zone.
+CREATE FUNCTION retime_schedules() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    UPDATE schedules SET due_at = NEW.updated_at, covered_until = NEW.updated_at WHERE user_key = NEW.user_key AND due_at > NEW.updated_at;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER zone_changed AFTER UPDATE OF timezone ON users
+    FOR EACH ROW WHEN (OLD.timezone IS DISTINCT FROM NEW.timezone) EXECUTE FUNCTION retime_schedules();
 
 CREATE TABLE rate_limits (
     app_id  BIGINT NOT NULL,

@@ -49,6 +49,8 @@ fn cancel_from(
     )?;
     let keys = recipients::keys_from(tx.db, id, first, STEP)?;
     withdraw(tx, Reason::Canceled, &keys)?;
+    let emptied = crate::digests::retract::retract(tx, &keys)?;
+    withdraw(tx, Reason::Canceled, &emptied)?;
     if !keys.is_empty() && tx.now >= notification.plan.start {
         // Its own lane, so that the recall follows the notification.
         let recall =

@@ -40,7 +40,7 @@ impl Store {
         me: Bearer,
         send: ClientSend,
     ) -> Result<Result<NotificationId, ClientRefusal>> {
-        self.write(move |tx| send_within(tx, me, &send)).await
+        self.write_for(me.app, move |tx| send_within(tx, me, &send)).await
     }
 }
 

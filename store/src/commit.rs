@@ -64,6 +64,10 @@ pub(crate) struct Share {
     pub(crate) app: AppId,
 }
 
+impl Share {
+    const OURS: Self = Self { can_wait: false, app: AppId(0) };
+}
+
 /// A kind of write. It may run more than once, and only the last run is committed.
 pub(crate) trait Job: Sized + Send + 'static {
     type Output: Send;
@@ -80,7 +84,7 @@ pub(crate) trait Job: Sized + Send + 'static {
     fn run(tx: &mut Tx, jobs: &[Self]) -> Result<Vec<Self::Output>>;
 
     fn share(&self) -> Share {
-        Share { can_wait: false, app: AppId(0) }
+        Share::OURS
     }
 
     /// Roughly, its rows.
@@ -130,11 +134,20 @@ impl Store {
         &self,
         work: impl Fn(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.commit(OneOff(work)).await
+        self.commit(OneOff(work, Share::OURS)).await
+    }
+
+    /// For one that an app's users can ask for as often as they like. It takes that app's turn.
+    pub(crate) async fn write_for<T: Send + 'static>(
+        &self,
+        app: AppId,
+        work: impl Fn(&mut Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.commit(OneOff(work, Share { can_wait: true, app })).await
     }
 }
 
-struct OneOff<F>(F);
+struct OneOff<F>(F, Share);
 
 impl<T: Send, F: Fn(&mut Tx) -> Result<T> + Send + 'static> Job for OneOff<F> {
     type Output = T;
@@ -145,6 +158,10 @@ impl<T: Send, F: Fn(&mut Tx) -> Result<T> + Send + 'static> Job for OneOff<F> {
 
     fn run(tx: &mut Tx, jobs: &[Self]) -> Result<Vec<T>> {
         jobs.iter().map(|job| job.0(tx)).collect()
+    }
+
+    fn share(&self) -> Share {
+        self.1
     }
 }
 

@@ -50,7 +50,7 @@ impl Store {
         quiet_hours: Change<QuietHours>,
         source: Source,
     ) -> Result<Option<Checked<Preferences>>> {
-        self.write(move |tx| {
+        self.write_for(app, move |tx| {
             let Some(subject) = Subject::find(tx.db, app, &owner)? else { return Ok(None) };
             if let Err(fault) = subject.read(tx.db)?.check_room_for(&switches) {
                 return Ok(Some(Err(fault)));
@@ -186,6 +186,7 @@ fn set_quiet_hours(tx: &mut Tx, user: UserKey, hours: Option<QuietHours>) -> Res
         "UPDATE users SET quiet = $2 WHERE user_key = $1",
         &args![user, hours.map(|hours| to_json(&hours)).as_ref()],
     )?;
+    tx.db.execute("UPDATE digests SET due_at = $2 WHERE user_key = $1 AND held = 1", &args![user, tx.now])?;
     let held = "UPDATE recipients SET due_at = $2, start_at = $2 WHERE user_key = $1 AND inbox <> 1 AND inbox = 0 AND turns = '' AND start_at > $2 AND ended IS NULL";
     tx.db.execute(held, &args![user, tx.now]).map(drop)
 }

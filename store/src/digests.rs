@@ -2,6 +2,7 @@
 //! notification is in exactly one.
 
 pub(crate) mod close;
+pub(crate) mod retract;
 
 use std::collections::BTreeMap;
 

@@ -34,6 +34,7 @@ pub(crate) fn begin<'a>(
     tx: &mut Tx,
     drafts: impl Iterator<Item = (NotificationId, &'a Draft)>,
 ) -> Result<()> {
+    let now = tx.now;
     let drafts: Vec<_> = drafts
         .map(|(id, draft)| (id, draft, to_json(draft.scheduled.as_ref().unwrap_or(&Zones::All))))
         .collect();
@@ -49,7 +50,18 @@ pub(crate) fn begin<'a>(
                 draft.collapse_key.as_ref()
             ]
         }),
-    )
+    )?;
+    // One that is still scheduled has no recipients yet, whose rows could be replaced.
+    let replaced: Vec<NotificationId> = tx.db.query_each(
+        "DELETE FROM fan_outs AS f {USING v(name, later, now)} WHERE f.collapse_key = v.name AND f.notification_id + 0 < v.later AND f.due_at + 0 > v.now
+             AND EXISTS (SELECT 1 FROM notifications a JOIN notifications b ON b.id = v.later AND b.app_id = a.app_id AND b.topic = a.topic WHERE a.id = f.notification_id)
+         RETURNING notification_id",
+        drafts.iter().filter_map(|(id, draft, _)| Some(args![draft.collapse_key.as_ref()?, *id, now])),
+        |row| row.take(),
+    )?;
+    let sql =
+        "UPDATE notifications SET canceled_at = v.now {FROM v(notification, now)} WHERE id = v.notification";
+    tx.db.execute_each(sql, replaced.into_iter().map(|id| args![id, now]))
 }
 
 /// Urgent ones go first, and the others take turns.

@@ -15,6 +15,7 @@ const USERS_PER_STEP: usize = 100;
 
 pub(crate) fn begin(tx: &mut Tx, user: UserKey) -> Result<()> {
     tx.db.execute("DELETE FROM topic_members WHERE user_key = $1", &args![user])?;
+    tx.db.execute("DELETE FROM schedules WHERE user_key = $1", &args![user])?;
     tx.db.execute("DELETE FROM cap_usage WHERE user_key = $1", &args![user])?;
     tx.db.execute("UPDATE digests SET due_at = $2 WHERE user_key = $1", &args![user, tx.now])?;
     tx.db
@@ -53,7 +54,8 @@ pub(crate) fn step(tx: &mut Tx, step: usize) -> Result<bool> {
     tx.db.execute_each(own, keys.clone())?;
     let theirs_alone: Vec<(NotificationId, String)> = tx.db.query_each(
         "SELECT id, content FROM {v(notification, who),} notifications n WHERE id = v.notification AND topic IS NULL
-             AND NOT EXISTS (SELECT 1 FROM recipients r WHERE r.notification_id = n.id AND r.user_key <> v.who)",
+             AND NOT EXISTS (SELECT 1 FROM recipients r WHERE r.notification_id = n.id AND r.user_key <> v.who
+                 AND EXISTS (SELECT 1 FROM users u WHERE u.user_key = r.user_key))",
         keys.clone(),
         |row| {
             let (id, Json(Content { category, priority, .. })) = (row.take()?, row.take()?);

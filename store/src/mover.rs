@@ -2,7 +2,8 @@
 
 use noroshi_core::cap::Usage;
 use noroshi_core::id::UserKey;
-use noroshi_core::progress::{Progress, Situation};
+use noroshi_core::progress::{Progress, Situation, Turn};
+use noroshi_core::time::Span;
 
 use crate::Result;
 use crate::caps::Usages;
@@ -52,8 +53,12 @@ impl<'a> Mover<'a> {
                 head.plan.route.legs()[leg].channel,
                 situation.reach.and_then(|reach| reach.zone.as_deref()),
             );
+            // A fallback's digest leaves time for an earlier channel's to be seen.
+            let step = &head.plan.route.legs()[leg];
+            let follows = step.unless.is_some() && progress.turns[..leg].contains(&Turn::Gathered);
+            let lag = if follows { step.after } else { Span::ZERO };
             limits.digest_for(channel).into_iter().for_each(|rule| {
-                self.gathering.add(head, user, leg, rule, || rule.closes_at(zone, situation.now))
+                self.gathering.add(head, user, leg, rule, || rule.closes_at(zone, situation.now - lag) + lag)
             });
         }
         effects.show

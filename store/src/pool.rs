@@ -35,6 +35,7 @@ impl Pool {
             };
             std::thread::Builder::new()
                 .name(format!("sql-{name}"))
+                .stack_size(noroshi_core::template::STACK)
                 .spawn(serve)
                 .expect("threads can be started");
         }

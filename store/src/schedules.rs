@@ -8,7 +8,7 @@ use noroshi_core::to_json;
 
 use crate::commit::Tx;
 use crate::sql::{Json, Row, args};
-use crate::{Refusal, Result, Store, accept};
+use crate::{Refusal, Result, Store, accept, reach};
 
 const PER_STEP: usize = 200;
 /// The recipients that one step takes, unless its first schedule has more.
@@ -40,16 +40,24 @@ impl Store {
     ) -> Result<Result<Option<SavedSchedule>, Refusal>> {
         self.write(move |tx| {
         let sql = saved!(
-            "INSERT INTO schedules AS s (app_id, name, settings, covered_until, due_at) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (app_id, name) DO UPDATE SET settings = $3,
-                 covered_until = CASE WHEN s.settings = $3 THEN s.covered_until ELSE $4 END,
-                 due_at = CASE WHEN s.settings = $3 THEN s.due_at ELSE $5 END RETURNING",
-            ""
-        );
+            "INSERT INTO schedules AS s (app_id, name, settings, covered_until, due_at, user_key) VALUES ($1, $2, $3, $4, $5, $6)
+                 ON CONFLICT (app_id, name) DO UPDATE SET settings = $3, user_key = $6,
+                     covered_until = CASE WHEN s.settings = $3 THEN s.covered_until ELSE $4 END,
+                     due_at = CASE WHEN s.settings = $3 THEN s.due_at ELSE $5 END RETURNING",
+                ""
+            );
             let draft = schedule.draft(tx.now).map_err(crate::Error::unreadable)?;
-            if let Some(refusal) = accept::refusal(tx, app, &draft)? { return Ok(Err(refusal)); }
-            tx.db.first(sql, &args![app, &name, &to_json(&schedule), tx.now, schedule.next_run(tx.now)], read).map(Ok)
-        })
+            if let Some(refusal) = accept::refusal(tx, app, &draft)? {
+                return Ok(Err(refusal));
+            }
+            let only = match draft.audience.users() {
+                [only] => reach::by_id(tx.db, std::iter::once((app, &*only.id, None)))?.remove(0),
+                _ => None,
+            };
+            let timed = only.iter().fold(schedule.clone(), |it, (_, reach)| it.for_one_user(reach.zone.as_deref()));
+            let (settings, user) = (to_json(&schedule), only.map(|(user, _)| user));
+            tx.db.first(sql, &args![app, &name, &settings, tx.now, timed.next_run(tx.now), user], read).map(Ok)
+})
         .await
     }
 
@@ -92,16 +100,19 @@ struct Due {
 
 pub(crate) fn step(tx: &mut Tx) -> Result<()> {
     let (now, mut all, mut drafts, mut recipients) = (tx.now, Vec::new(), Vec::new(), 0);
-    let sql = "SELECT app_id, name, covered_until, settings FROM schedules WHERE due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}";
+    let sql = "SELECT app_id, name, covered_until, settings, user_key IS NOT NULL, (SELECT timezone FROM users u WHERE u.user_key = s.user_key)
+               FROM schedules s WHERE due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}";
     tx.db.query(sql, &args![now, PER_STEP], |row| {
         if recipients >= RECIPIENTS {
             return Ok(());
         }
         let mut due = Due { app: row.take()?, name: row.take()?, covered: now, next: None, result: None };
         let (covered, settings): (_, String) = (row.take()?, row.take()?);
+        let (for_one, zone): (bool, Option<String>) = (row.take()?, row.maybe()?);
         // One that cannot be read stops, and the rest go on.
         let run = serde_json::from_str::<Schedule>(&settings).map_err(|error| error.to_string()).and_then(
             |schedule| {
+                let schedule = if for_one { schedule.for_one_user(zone.as_deref()) } else { schedule };
                 due.next = schedule.next_run(now);
                 schedule.run(covered, now).map_err(|fault| fault.to_string())
             },

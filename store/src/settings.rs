@@ -1,4 +1,4 @@
-//! Values that are made once and shared by all nodes.
+//! Values that all nodes share.
 
 use noroshi_core::credential::{Secret, random_name};
 
@@ -24,6 +24,25 @@ impl Store {
     /// Signs the links in mail.
     pub async fn link_secret(&self) -> Result<String> {
         self.settle_on("link_secret", Secret::for_app_key().expose().into()).await
+    }
+
+    /// Tells the other nodes where the API answers.
+    pub async fn set_api_url(&self, url: String) -> Result<()> {
+        self.write(move |tx| {
+            let sql = "INSERT INTO settings (name, value) VALUES ('api_url', $1) ON CONFLICT (name) DO UPDATE SET value = $1";
+            tx.db.execute(sql, &args![&url]).map(drop)
+        })
+        .await
+    }
+
+    /// Of the API node that started last.
+    pub async fn api_url(&self) -> Result<Option<String>> {
+        self.0
+            .queries
+            .run(|db| {
+                db.first("SELECT value FROM settings WHERE name = $1", &args!["api_url"], |row| row.take())
+            })
+            .await
     }
 
     /// The first node's candidate wins.

@@ -105,7 +105,7 @@ async fn a_code_signs_in_once_whatever_the_opt_outs_and_the_letter_case(setup: S
     let status = world.api.status(mail.message_id().unwrap().split('.').next().unwrap()).await;
     assert_eq!(
         (&status["sensitive"], &status["priority"], &status["body"]),
-        (&json!(true), &json!("high"), &json!(""))
+        (&json!(true), &json!("high"), &Value::Null)
     );
 
     verify(&world, ALICE, &code).await.expect_problem(401, "unauthorized");

@@ -18,7 +18,7 @@ pub(crate) fn text(body: &str) -> Value {
     json!({"to": {"phone": PHONE}, "body": body})
 }
 
-fn form(world: &World, kind: Kind) -> HashMap<String, String> {
+pub(crate) fn form(world: &World, kind: Kind) -> HashMap<String, String> {
     form_urlencoded::parse(&world.last(kind).body).into_owned().collect()
 }
 

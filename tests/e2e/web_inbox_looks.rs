@@ -20,7 +20,7 @@ const FAINT_TEXTS: &str = "{
         .map(it => it.textContent)
 }";
 
-async fn inspect(tab: &Tab<'_>, screen: &str) {
+pub(crate) async fn inspect(tab: &Tab<'_>, screen: &str) {
     for (scheme, width, height) in
         [("light", 1100, 900), ("dark", 1100, 900), ("light", 320, 800), ("dark", 390, 844)]
     {

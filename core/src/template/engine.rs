@@ -53,6 +53,9 @@ pub(super) fn environment() -> Environment<'static> {
         _ => AutoEscape::None,
     });
     environment.set_formatter(format);
+    // With it, a loop could nest a value in itself until printing it overflows the stack.
+    environment.remove_global("namespace");
+    super::filters::add(&mut environment);
     environment
 }
 
@@ -94,6 +97,7 @@ pub(super) fn render(
     let refuse = |problem: &dyn std::fmt::Display| Invalid::new("template", format!("its {path} {problem}"));
     let template = environment.get_template(&path).map_err(|error| refuse(&error))?;
     let mut output = Bounded { bytes: Vec::new(), room: limit, sink };
+    let started = std::time::Instant::now();
     let error = match template.render_captured_to(scope.value(), &mut output) {
         Ok(done) => {
             scope.burn(done.state().fuel_levels().map_or(0, |(used, _)| used));
@@ -102,7 +106,12 @@ pub(super) fn render(
         }
         Err(error) => error,
     };
-    scope.burn(if error.kind() == ErrorKind::OutOfFuel { FUEL } else { 100 });
+    // A failure does not say how far it got. A step takes about a tenth of a microsecond.
+    scope.burn(if error.kind() == ErrorKind::OutOfFuel {
+        FUEL
+    } else {
+        FUEL.min(started.elapsed().as_micros() as u64 * 10)
+    });
     let (place, expression) =
         (place(&error, template.source()), expression(&error, template.source()).unwrap_or_default());
     Err(match error.kind() {

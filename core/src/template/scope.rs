@@ -34,6 +34,10 @@ impl Object for Variables {
         self.get_value_by_str(key.as_str()?)
     }
 
+    fn enumerate(self: &Arc<Self>) -> minijinja::value::Enumerator {
+        minijinja::value::Enumerator::Values(self.0.iter().map(|&(name, _)| name.into()).collect())
+    }
+
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
         self.0.iter().rfind(|(name, _)| *name == key).map(|(_, value)| value.clone())
     }
@@ -114,7 +118,23 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// A member that is `null` counts as missing, so that no filter can make "None" of it.
 fn object(json: Option<&RawValue>) -> Value {
-    json.and_then(|json| serde_json::from_str(json.get()).ok())
-        .unwrap_or_else(|| Value::from_object(Variables(Vec::new())))
+    let parse = |json: &str| match json.contains("null") {
+        true => serde_json::from_str(json).ok().map(|value| Serde(without_nulls(value)).into()),
+        false => serde_json::from_str(json).ok(),
+    };
+    json.and_then(|json| parse(json.get())).unwrap_or_else(|| Value::from_object(Variables(Vec::new())))
+}
+
+fn without_nulls(value: serde_json::Value) -> serde_json::Value {
+    match value {
+        serde_json::Value::Object(members) => members
+            .into_iter()
+            .filter(|(_, it)| !it.is_null())
+            .map(|(name, it)| (name, without_nulls(it)))
+            .collect(),
+        serde_json::Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
 }

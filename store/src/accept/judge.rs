@@ -138,7 +138,7 @@ impl<'a, 'f> Judge<'a, 'f> {
         self.categories
             .get(app, draft.category.as_deref())
             .into_iter()
-            .for_each(|category| category.apply(plan.to_mut(), draft.takes_route));
+            .for_each(|category| category.apply(plan.to_mut(), draft));
         let template = draft
             .template
             .as_ref()
@@ -183,6 +183,14 @@ impl<'a, 'f> Judge<'a, 'f> {
                 stencil.for_recipient(facts, person, &plan.route, has_push, &self.fuel)
             })
         };
+        let has_fuel = || match template.is_some() && self.fuel.get() > FUEL_PER_REQUEST {
+            true => Err(Refusal::Invalid(Invalid::new(
+                "template",
+                "takes too many steps for this many recipients at once; send it to a topic",
+            ))),
+            false => Ok(()),
+        };
+        has_fuel()?;
         let users = match &draft.audience {
             Audience::Users(users) => users,
             Audience::Topic(_) => {
@@ -228,12 +236,7 @@ impl<'a, 'f> Judge<'a, 'f> {
                         ..fault.clone()
                     }));
                 }
-                if self.fuel.get() > FUEL_PER_REQUEST {
-                    return Err(Refusal::Invalid(Invalid::new(
-                        "template",
-                        "takes too many steps for this many recipients at once; send it to a topic",
-                    )));
-                }
+                has_fuel()?;
                 chosen.push((Some(position), own));
             }
         }

@@ -176,6 +176,9 @@ impl Setup {
         let mut command =
             self.noroshi(&["serve", "--roles", roles, "--listen", &format!("127.0.0.1:{port}")]);
         command.arg("--config").arg(self.config_file());
+        if roles == "gateway" && !self.providers.is_empty() {
+            command.args(["--public-url", &format!("http://127.0.0.1:{port}")]);
+        }
         let url = format!("{}://127.0.0.1:{port}", if self.https.is_some() { "https" } else { "http" });
         Node {
             process: Process::start(command, self.dir().join(format!("{roles}-{port}.log"))),
