@@ -5,6 +5,7 @@
 pub mod backlog;
 pub mod connections;
 mod fleet;
+pub mod history;
 mod http;
 mod ledger;
 mod process;
@@ -13,6 +14,7 @@ mod publishers;
 pub mod simulators;
 mod target;
 pub mod throughput;
+pub mod timers;
 
 pub use self::ledger::{Latency, Tally};
 pub use self::target::Target;

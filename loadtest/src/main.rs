@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use noroshi_loadtest::{backlog, connections, providers, throughput};
+use noroshi_loadtest::{backlog, connections, history, providers, throughput, timers};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,6 +30,10 @@ enum Scenario {
     Throughput(throughput::Options),
     /// Pile up messages while a simulated provider is down, then time its recovery
     Backlog(backlog::Options),
+    /// Save many schedules, see what they cost while idle, and time scheduled sends among them
+    Timers(timers::Options),
+    /// Fill the log, then time the stats and every page of the lists
+    History(history::Options),
     /// Run simulators of all the providers, and write settings that point a server at them
     Providers(providers::Options),
 }
@@ -45,6 +49,12 @@ async fn main() -> ExitCode {
         Scenario::Backlog(options) => {
             backlog::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
         }
+        Scenario::Timers(options) => {
+            timers::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
+        }
+        Scenario::History(options) => history::run(options)
+            .await
+            .map(|report| print(&report, json, report.counted == report.deliveries)),
         Scenario::Providers(options) => providers::run(options).await.map(|()| ExitCode::SUCCESS),
         Scenario::Throughput(options) => {
             throughput::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
