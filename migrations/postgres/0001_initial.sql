@@ -329,6 +329,7 @@ CREATE TABLE digests (
     UNIQUE (user_key, category, channel, grouped)
 );
 CREATE INDEX digests_due ON digests (due_at);
+CREATE INDEX digests_due_by_app ON digests (app_id, due_at);
 
 CREATE TABLE digest_items (
     notification_id BIGINT NOT NULL,
@@ -355,6 +356,7 @@ CREATE TABLE schedules (
     PRIMARY KEY (app_id, name)
 );
 CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX schedules_due_by_app ON schedules (app_id, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX schedules_by_user ON schedules (user_key) WHERE user_key IS NOT NULL;
 -- Their next runs are worked out again, in the new zone.
 CREATE FUNCTION retime_schedules() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

@@ -320,6 +320,7 @@ CREATE TABLE digests (
     UNIQUE (user_key, category, channel, grouped)
 ) STRICT;
 CREATE INDEX digests_due ON digests (due_at);
+CREATE INDEX digests_due_by_app ON digests (app_id, due_at);
 
 CREATE TABLE digest_items (
     notification_id INTEGER NOT NULL,
@@ -346,6 +347,7 @@ CREATE TABLE schedules (
     PRIMARY KEY (app_id, name)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX schedules_due_by_app ON schedules (app_id, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX schedules_by_user ON schedules (user_key) WHERE user_key IS NOT NULL;
 -- Their next runs are worked out again, in the new zone.
 CREATE TRIGGER zone_changed AFTER UPDATE OF timezone ON users WHEN OLD.timezone IS NOT NEW.timezone BEGIN

@@ -90,7 +90,6 @@ impl Store {
 }
 
 struct Due {
-    app: AppId,
     name: String,
     covered: Moment,
     next: Option<Moment>,
@@ -98,15 +97,15 @@ struct Due {
     result: Option<Result<NotificationId, String>>,
 }
 
-pub(crate) fn step(tx: &mut Tx) -> Result<()> {
+pub(crate) fn step(tx: &mut Tx, app: AppId) -> Result<()> {
     let (now, mut all, mut drafts, mut recipients) = (tx.now, Vec::new(), Vec::new(), 0);
-    let sql = "SELECT app_id, name, covered_until, settings, user_key IS NOT NULL, (SELECT timezone FROM users u WHERE u.user_key = s.user_key)
-               FROM schedules s WHERE due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}";
-    tx.db.query(sql, &args![now, PER_STEP], |row| {
+    let sql = "SELECT name, covered_until, settings, user_key IS NOT NULL, (SELECT timezone FROM users u WHERE u.user_key = s.user_key)
+               FROM schedules s WHERE app_id = $3 AND due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}";
+    tx.db.query(sql, &args![now, PER_STEP, app], |row| {
         if recipients >= RECIPIENTS {
             return Ok(());
         }
-        let mut due = Due { app: row.take()?, name: row.take()?, covered: now, next: None, result: None };
+        let mut due = Due { name: row.take()?, covered: now, next: None, result: None };
         let (covered, settings): (_, String) = (row.take()?, row.take()?);
         let (for_one, zone): (bool, Option<String>) = (row.take()?, row.maybe()?);
         // One that cannot be read stops, and the rest go on.
@@ -120,7 +119,7 @@ pub(crate) fn step(tx: &mut Tx) -> Result<()> {
         match run {
             Ok(Some(draft)) => {
                 recipients += draft.audience.recipients();
-                drafts.push(((all.len(), covered), (due.app, draft)));
+                drafts.push(((all.len(), covered), (app, draft)));
             }
             Ok(None) => {}
             Err(problem) => due.result = Some(Err(problem)),
@@ -140,9 +139,9 @@ pub(crate) fn step(tx: &mut Tx) -> Result<()> {
         "UPDATE schedules AS s SET covered_until = v.covered, due_at = v.due, last_run_at = coalesce(v.ran, s.last_run_at),
              last_notification = coalesce(v.published, s.last_notification), last_error = CASE WHEN v.ran IS NULL THEN s.last_error ELSE v.problem END
          {FROM v(app, name, covered, due, ran, published, problem)} WHERE s.app_id = v.app AND s.name = v.name",
-        all.iter().map(|Due { app, name, covered, next, result }| {
+        all.iter().map(|Due { name, covered, next, result }| {
             let result = result.as_ref().map(Result::as_ref);
-            args![*app, name, *covered, *next, result.map(|_| now), result.and_then(Result::ok).copied(), result.and_then(Result::err)]
+            args![app, name, *covered, *next, result.map(|_| now), result.and_then(Result::ok).copied(), result.and_then(Result::err)]
         }),
     )
 }

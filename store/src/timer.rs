@@ -21,7 +21,7 @@ use crate::sql::{Db, args};
 use crate::{Result, Store, connections, digests, fan_out, reach, schedules};
 
 /// Timed work that makes recipients or notifications.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Chore {
     FanOuts,
     Digests,
@@ -83,14 +83,33 @@ impl Store {
             .collect())
     }
 
-    /// Does one transaction's worth of what is due.
+    /// Does one transaction's worth of what is due. Digests and schedules get one for each app, so
+    /// that neither an app's backlog nor its fault holds up another.
     pub async fn do_chore(&self, chore: Chore) -> Result<()> {
-        self.write(move |tx| match chore {
-            Chore::FanOuts => fan_out::step(tx, None),
-            Chore::Digests => digests::close::step(tx),
-            Chore::Schedules => schedules::step(tx),
-        })
-        .await
+        macro_rules! apps_with_due {
+            ($table:literal) => {
+                concat!(
+                    "SELECT id FROM apps a WHERE (SELECT min(due_at) FROM ",
+                    $table,
+                    " WHERE app_id = a.id AND due_at IS NOT NULL) <= $1"
+                )
+            };
+        }
+        let (now, mut outcome) = (self.now(), Ok(()));
+        let apps = move |db: &mut Db| {
+            let sql =
+                if chore == Chore::Digests { apps_with_due!("digests") } else { apps_with_due!("schedules") };
+            db.query(sql, &args![now], |row| row.take())
+        };
+        let step = match chore {
+            Chore::FanOuts => return self.write(|tx| fan_out::step(tx, None)).await,
+            Chore::Digests => digests::close::step,
+            Chore::Schedules => schedules::step,
+        };
+        for app in self.0.timers.run(apps).await? {
+            outcome = outcome.and(self.write(move |tx| step(tx, app)).await);
+        }
+        outcome
     }
 
     /// Moves up to `limit` of a queue's due recipients along their routes, and says how many.

@@ -11,6 +11,7 @@ on_both_profiles!(
     missed_runs_collapse_or_are_skipped_and_a_bad_one_stops_no_other,
     each_recipient_gets_it_at_their_own_time,
     a_bad_schedule_is_refused_by_name,
+    an_apps_pile_of_runs_does_not_go_before_another_apps_one,
 );
 
 fn mail(to: impl Into<Value>) -> Value {
@@ -123,4 +124,23 @@ async fn a_bad_schedule_is_refused_by_name(setup: Setup) {
         let refused = world.api.send("PUT", "/v1/schedules/s", schedule).await.expect(422);
         assert!(refused["detail"].as_str().unwrap().contains(named), "{refused}");
     }
+}
+
+async fn an_apps_pile_of_runs_does_not_go_before_another_apps_one(setup: Setup) {
+    let world = setup.start().await;
+    let (other, notification) = (world.create_app("other"), json!({"to": "a", "body": "x"}));
+    for (api, name) in [(&world.api, "pile"), (&other, "one")] {
+        api.add_user("a").await;
+        let schedule = json!({"cron": daily("UTC", 1), "timezone": "UTC", "notification": notification});
+        api.put(&format!("/v1/schedules/{name}"), schedule).await;
+    }
+    let pile_up = "BEGIN;
+        WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 2000)
+        INSERT INTO schedules (app_id, name, covered_until, due_at, settings)
+            SELECT app_id, name || n, 1, 1, settings FROM schedules, copies WHERE name = 'pile';
+        UPDATE schedules SET due_at = 2, covered_until = 1 WHERE name = 'one'; COMMIT";
+    world.setup.sql(pile_up, pile_up).await;
+    eventually("the runs", async || (world.setup.count("notifications").await == 2001).then_some(())).await;
+    let earlier = "notifications WHERE id < (SELECT last_notification FROM schedules WHERE name = 'one')";
+    assert!(world.setup.count(earlier).await < 1000);
 }

@@ -40,8 +40,8 @@ struct Closing {
     included: Vec<NotificationId>,
 }
 
-pub(crate) fn step(tx: &mut Tx) -> Result<()> {
-    let mut closing = due(tx)?;
+pub(crate) fn step(tx: &mut Tx, app: AppId) -> Result<()> {
+    let mut closing = due(tx, app)?;
     let items = pick_items(tx, &mut closing)?;
     let notifications = Notifications::load(
         tx.db,
@@ -82,14 +82,13 @@ pub(crate) fn step(tx: &mut Tx) -> Result<()> {
 }
 
 /// One whose user has quiet hours now goes on gathering until they end.
-fn due(tx: &mut Tx) -> Result<Vec<Closing>> {
+fn due(tx: &mut Tx, app: AppId) -> Result<Vec<Closing>> {
     // A publish locks a user's caps before their digests, so this must too.
-    let users = "SELECT user_key FROM digests WHERE due_at <= $1 ORDER BY due_at LIMIT $2";
-    let users = tx.db.query(users, &args![tx.now, PER_STEP], |row| row.take())?;
+    let users = "SELECT user_key FROM digests WHERE app_id = $3 AND due_at <= $1 ORDER BY due_at LIMIT $2";
+    let users = tx.db.query(users, &args![tx.now, PER_STEP, app], |row| row.take())?;
     Usages::lock(tx, users.into_iter().collect())?;
     let mut all = tx.db.query(
-        "SELECT id, app_id, user_key, category, channel, grouped, size FROM digests WHERE due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}",
-        &args![tx.now, PER_STEP],
+        "SELECT id, app_id, user_key, category, channel, grouped, size FROM digests WHERE app_id = $3 AND due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}", &args![tx.now, PER_STEP, app],
         |row| {
             let (id, app, user, category, channel, group, size) = (row.take()?, row.take()?, row.take()?, row.take()?, row.take()?, row.take()?, row.take()?);
             Ok(Closing { id, app, user, category, channel, group, size, rule: DigestRule::default(), profile: None, opted_out: false, expires: Moment(0), included: Vec::new() })
