@@ -48,7 +48,7 @@ pub async fn run(Options { count, hold, shape, target }: Options) -> Result<Repo
     };
     let mut fleet = Fleet::enrol(&target, count).await?;
     if shape.templated {
-        fleet.audience.add_rules().await?;
+        fleet.audience.add_rules(shape.size).await?;
     }
     let (before, started) = (settled_memory().await, Instant::now());
     fleet.connect(target.patience).await?;

@@ -59,10 +59,11 @@ pub(crate) struct Audience {
 
 impl Audience {
     /// Sets up what `--templated` publishes need. The cap is counted and never reached.
-    pub(crate) async fn add_rules(&self) -> Result<()> {
+    pub(crate) async fn add_rules(&self, size: usize) -> Result<()> {
+        // The mark and its number come from the publish, and the rest of the text from the template.
+        let body = format!("{{{{ data.mark }}}}{}", "x".repeat(size.saturating_sub(MARK.len() + 6)));
         let japanese = json!({"locale": "ja", "title": "{{ user.name }}さん"});
-        let template =
-            json!({"title": "For {{ user.name }}", "body": "{{ data.text }}", "variants": [japanese]});
+        let template = json!({"title": "For {{ user.name }}", "body": body, "variants": [japanese]});
         for (kind, settings) in
             [("templates", template), ("categories", json!({"cap": {"limit": 100_000, "per": "1h"}}))]
         {
@@ -182,12 +183,14 @@ impl Run {
 
     fn notification(&self, user: usize, number: usize) -> String {
         let (to, route, mut body) = (&self.users[user], &self.route, format!("{MARK}{number}x"));
-        body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
+        if !self.shape.templated {
+            body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
+        }
         let key =
             if self.shape.retry { format!(r#","idempotency_key":"{to}-{number}""#) } else { String::new() };
         match self.shape.templated {
             true => format!(
-                r#"{{"to":"{to}","template":"{RULES}","category":"{RULES}","data":{{"text":"{body}"}}{route}{key}}}"#
+                r#"{{"to":"{to}","template":"{RULES}","category":"{RULES}","data":{{"mark":"{body}"}}{route}{key}}}"#
             ),
             false => format!(r#"{{"to":"{to}","body":"{body}"{route}{key}}}"#),
         }

@@ -48,7 +48,7 @@ pub struct Report {
 pub async fn run(Options { users, duration, rate, shape, target }: Options) -> Result<Report> {
     let mut fleet = Fleet::enrol(&target, users).await?;
     if shape.templated {
-        fleet.audience.add_rules().await?;
+        fleet.audience.add_rules(shape.size).await?;
     }
     fleet.connect(target.patience).await?;
     let cpu = || (process::cpu_time(&target.pids), process::cpu_time(&[std::process::id()]));
