@@ -1,7 +1,7 @@
 //! Child processes, which end with the test.
 
 use std::fs::File;
-use std::net::{TcpListener, UdpSocket};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -23,7 +23,8 @@ pub(crate) fn free_port() -> u16 {
     loop {
         let port =
             20_000 + ((std::process::id() * 97 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() && UdpSocket::bind(("127.0.0.1", port)).is_ok() {
+        // A trial bind would be held for a moment by any child that another test is just starting.
+        if TcpStream::connect(("127.0.0.1", port)).is_err() {
             return port;
         }
     }
