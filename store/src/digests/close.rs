@@ -25,7 +25,6 @@ const PER_STEP: usize = 200;
 
 struct Closing {
     id: i64,
-    app: AppId,
     user: UserKey,
     category: String,
     channel: Channel,
@@ -55,10 +54,7 @@ pub(crate) fn step(tx: &mut Tx, app: AppId) -> Result<()> {
     let mut sent = BTreeMap::new();
     for plain in [false, true] {
         let draft = |(it, digest): &(&Closing, Digest)| {
-            Some((
-                it.id,
-                (it.app, digest.draft(it.rule.template.as_deref().filter(|_| !plain), tx.now).ok()?),
-            ))
+            Some((it.id, (app, digest.draft(it.rule.template.as_deref().filter(|_| !plain), tx.now).ok()?)))
         };
         let unsent = digests.iter().filter(|(it, _)| !sent.contains_key(&it.id));
         let (ids, drafts): (Vec<_>, Vec<_>) = unsent.filter_map(draft).unzip();
@@ -88,10 +84,10 @@ fn due(tx: &mut Tx, app: AppId) -> Result<Vec<Closing>> {
     let users = tx.db.query(users, &args![tx.now, PER_STEP, app], |row| row.take())?;
     Usages::lock(tx, users.into_iter().collect())?;
     let mut all = tx.db.query(
-        "SELECT id, app_id, user_key, category, channel, grouped, size FROM digests WHERE app_id = $3 AND due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}", &args![tx.now, PER_STEP, app],
+        "SELECT id, user_key, category, channel, grouped, size FROM digests WHERE app_id = $3 AND due_at <= $1 ORDER BY due_at LIMIT $2 {FOR UPDATE SKIP LOCKED}", &args![tx.now, PER_STEP, app],
         |row| {
-            let (id, app, user, category, channel, group, size) = (row.take()?, row.take()?, row.take()?, row.take()?, row.take()?, row.take()?, row.take()?);
-            Ok(Closing { id, app, user, category, channel, group, size, rule: DigestRule::default(), profile: None, opted_out: false, expires: Moment(0), included: Vec::new() })
+            let (id, user, category, channel, group, size) = ( row.take()?, row.take()?, row.take()?, row.take()?, row.take()?, row.take()?);
+            Ok(Closing { id, user, category, channel, group, size, rule: DigestRule::default(), profile: None, opted_out: false, expires: Moment(0), included: Vec::new() })
         },
     )?;
     let mut items = 0;
@@ -99,7 +95,7 @@ fn due(tx: &mut Tx, app: AppId) -> Result<Vec<Closing>> {
         items += it.size;
         items - it.size < FULL_AT
     });
-    let categories = Categories::load(tx.db, all.iter().map(|it| (it.app, Some(&*it.category))))?;
+    let categories = Categories::load(tx.db, all.iter().map(|it| (app, Some(&*it.category))))?;
     let (found, profiles) = (
         reach::by_key(tx.db, all.iter().map(|it| (it.user, Some(&*it.category))))?,
         users::profiles(tx.db, all.iter().map(|it| it.user))?,
@@ -107,7 +103,7 @@ fn due(tx: &mut Tx, app: AppId) -> Result<Vec<Closing>> {
     let (mut closing, mut put_off) = (Vec::new(), Vec::new());
     for (it, found) in all.into_iter().zip(found) {
         let rule =
-            categories.get(it.app, Some(&it.category)).and_then(|category| category.digest_for(it.channel));
+            categories.get(app, Some(&it.category)).and_then(|category| category.digest_for(it.channel));
         let opted_out = found.as_ref().is_some_and(|(_, reach)| reach.opted_out.contains(&it.channel));
         match found.and_then(|(_, reach)| reach.quiet_hours?.until(reach.zone.as_deref(), tx.now)) {
             Some(until) => put_off.push(args![it.id, until]),
