@@ -10,7 +10,7 @@ use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::credential::Secret;
 use noroshi_core::time::Span;
 use noroshi_dispatcher::{AlertSettings, Alerts, MailSettings, ProviderConfig, Providers};
-use noroshi_store::Location;
+use noroshi_store::{Location, Retention};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::sources::{ServeFlags, StorageFlags, load};
@@ -34,6 +34,8 @@ pub(crate) struct Config {
     pub(crate) limits: Limits,
     pub(crate) sandbox: bool,
     pub(crate) mail: MailSettings,
+    pub(crate) retention: Retention,
+    pub(crate) webhooks: noroshi_core::webhook::Policy,
     alerts: AlertSettings,
     providers: Vec<ProviderConfig>,
 }
@@ -85,6 +87,8 @@ impl Default for Config {
             limits: Default::default(),
             sandbox: false,
             mail: Default::default(),
+            retention: Default::default(),
+            webhooks: Default::default(),
             alerts: Default::default(),
             providers: Vec::new(),
         }
@@ -146,9 +150,11 @@ impl Config {
             ("gateway.write_timeout", gateway.write_timeout),
             ("retry.first_delay", self.retry.first_delay),
             ("retry.max_delay", self.retry.max_delay),
+            ("webhooks.timeout", self.webhooks.timeout),
         ] {
             ensure!(span >= Span(10), "{field}: must be at least 10ms");
         }
+        self.retention.check()?;
         ensure!(self.retry.attempts > 0, "retry.attempts: must be at least 1");
         ensure!(self.limits.backlog > 0, "limits.backlog: must be at least 1");
         for (field, url) in [("public_url", &mut self.public_url), ("gateway.url", &mut self.gateway.url)] {

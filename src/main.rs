@@ -5,7 +5,9 @@ mod config;
 mod data_dir;
 mod dead_letters;
 mod doctor;
+mod export;
 mod heartbeat;
+mod import;
 mod remote;
 mod send;
 mod serve;
@@ -37,6 +39,10 @@ enum Command {
     App(app::Command),
     /// Publish a notification through a running server
     Send(Box<send::Send>),
+    /// Import users or a recipient list from a CSV file
+    Import(Box<import::Import>),
+    /// Write users or deliveries to standard output
+    Export(Box<export::Export>),
     /// List and replay deliveries that ran out of attempts
     DeadLetters(Box<dead_letters::DeadLetters>),
     /// Check the storage, the providers' credentials and the sending domains
@@ -69,6 +75,8 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
             Command::Serve(_) => serve::run(config).await,
             Command::App(command) => app::run(command, &config).await,
             Command::Send(send) => send.run(&config).await,
+            Command::Import(import) => import.run(&config).await,
+            Command::Export(export) => export.run(&config).await,
             Command::DeadLetters(command) => command.run(&config).await,
             Command::Doctor { json } => doctor::run(config, json).await,
         }

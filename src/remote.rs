@@ -1,12 +1,15 @@
 //! A running server, for the commands that work through its HTTP API.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::Value;
 
 use crate::config::Config;
+
+pub(crate) const TRANSFER_DEADLINE: Duration = Duration::from_secs(6 * 3600);
+const RESTART_WITHIN: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -61,6 +64,36 @@ impl Server {
     pub(crate) fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.client.request(method, format!("{}{path}", self.url));
         request.basic_auth(&self.key, Some(&self.secret)).timeout(Duration::from_secs(30))
+    }
+
+    /// Writes a file as it arrives, however long that takes.
+    pub(crate) async fn download(&self, path: &str, out: &mut impl std::io::Write) -> Result<()> {
+        let mut response =
+            self.request(Method::GET, path).timeout(TRANSFER_DEADLINE).send().await?.error_for_status()?;
+        while let Some(part) = response.chunk().await? {
+            out.write_all(&part)?;
+        }
+        Ok(out.flush()?)
+    }
+
+    /// Waits until a job has ended well. It outlasts a restart of the server, as the job does.
+    pub(crate) async fn follow(&self, path: &str, show: impl Fn(&Value)) -> Result<Value> {
+        let mut answered_at = Instant::now();
+        loop {
+            match self.send(self.request(Method::GET, path)).await {
+                Ok(job) if job["status"] == "done" => return Ok(job),
+                Ok(job) if job["status"] == "canceled" => bail!("{path} was canceled"),
+                Ok(job) if job["status"] == "failed" => {
+                    bail!("{path} failed: {}", job["error"].as_str().unwrap_or_default())
+                }
+                Ok(job) => (answered_at, ()) = (Instant::now(), show(&job)),
+                Err(error) if answered_at.elapsed() > RESTART_WITHIN => {
+                    return Err(error.context(format!("{path} may still be running")));
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
     }
 
     /// A problem document becomes an error.

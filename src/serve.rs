@@ -48,7 +48,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     if config.has(Role::Dispatcher) && !config.has(Role::Api) && config.public_url.is_none() {
         tokio::spawn(follow_the_api(store.clone(), links.clone()));
     }
-    let mut router = Router::new();
+    let (mut router, stop_http) = (Router::new(), CancellationToken::new());
     if config.has(Role::Api) {
         store.set_api_url(public_url.clone()).await?;
         tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
@@ -59,6 +59,8 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
                 quic_pin,
                 accounts: providers.accounts(),
                 links: links.clone(),
+                webhooks: config.webhooks.clone(),
+                stopping: stop_http.clone(),
             },
         ));
     }
@@ -91,10 +93,12 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
             sandbox: config.sandbox,
             mail: config.mail.clone(),
             links,
+            retention: config.retention,
+            webhooks: config.webhooks.clone(),
         };
         dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, alerts, settings).await);
     }
-    let stop_http = CancellationToken::new();
+
     let http = tokio::spawn(noroshi_api::serve(
         tcp,
         https,

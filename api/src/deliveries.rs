@@ -49,7 +49,7 @@ pub(crate) async fn search_deliveries(
         .store
         .search(
             app,
-            Search { user, channel, status, category, since, until },
+            Search { notification: None, user, channel, status, category, since, until },
             paging.after(SearchCursor::START)?,
             paging.to_fetch() - 1,
         )

@@ -2,17 +2,24 @@
 
 mod app;
 mod auth;
+mod broadcasts;
 mod captured;
 mod categories;
 mod client_sends;
 mod dead_letters;
 mod deliveries;
 mod devices;
+mod download;
 mod email_login;
+mod exports;
+mod feed;
+mod feed_groups;
 mod health;
+mod imports;
 mod inbox_links;
 mod keys;
 mod listener;
+mod lists;
 mod login;
 mod mail_domains;
 mod me;
@@ -27,13 +34,16 @@ mod rate_limit;
 mod receipts;
 mod request;
 mod schedules;
+mod sources;
 mod stats;
 mod suppressions;
 mod templates;
 mod topics;
 mod tracking;
+mod upload;
 mod users;
 mod web_inbox;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -57,6 +67,9 @@ pub struct Settings {
     pub quic_pin: String,
     pub accounts: Vec<Arc<Account>>,
     pub links: Arc<Links>,
+    pub webhooks: noroshi_core::webhook::Policy,
+    /// Ends long polls.
+    pub stopping: tokio_util::sync::CancellationToken,
 }
 
 struct Context {
@@ -76,6 +89,33 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(publish::publish_batch))
         .routes(routes!(notifications::get_notification, notifications::cancel_notification))
         .routes(routes!(notifications::list_notification_deliveries))
+        .routes(routes!(broadcasts::list_broadcasts))
+        .routes(routes!(broadcasts::change_broadcast))
+        .routes(routes!(broadcasts::pause_broadcast))
+        .routes(routes!(broadcasts::resume_broadcast))
+        .routes(routes!(imports::start_import, imports::list_imports))
+        .routes(routes!(imports::get_import, imports::cancel_import))
+        .routes(routes!(imports::list_import_errors))
+        .routes(routes!(imports::download_import_errors))
+        .routes(routes!(lists::list_lists))
+        .routes(routes!(lists::get_list, lists::delete_list))
+        .routes(routes!(lists::list_list_rows))
+        .routes(routes!(exports::start_export, exports::list_exports))
+        .routes(routes!(exports::get_export, exports::cancel_export))
+        .routes(routes!(exports::download_export))
+        .routes(routes!(feed::read_feed))
+        .routes(routes!(feed_groups::list_groups))
+        .routes(routes!(feed_groups::put_group, feed_groups::get_group, feed_groups::delete_group))
+        .routes(routes!(feed_groups::take_batch))
+        .routes(routes!(feed_groups::acknowledge_batch))
+        .routes(routes!(webhooks::list_webhooks))
+        .routes(routes!(webhooks::put_webhook, webhooks::get_webhook, webhooks::delete_webhook))
+        .routes(routes!(webhooks::rotate_webhook_secret))
+        .routes(routes!(webhooks::list_webhook_messages))
+        .routes(routes!(webhooks::replay_webhook))
+        .routes(routes!(sources::list_sources))
+        .routes(routes!(sources::put_source, sources::get_source, sources::delete_source))
+        .routes(routes!(sources::take_change_events))
         .routes(routes!(users::list_users))
         .routes(routes!(users::put_user, users::get_user, users::patch_user, users::delete_user))
         .routes(routes!(preferences::get_preferences, preferences::patch_preferences))

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use noroshi_core::broadcast::Broadcast;
 use noroshi_core::channel::Channel;
 use noroshi_core::content::Content;
 use noroshi_core::id::{AppId, NotificationId};
@@ -30,9 +31,11 @@ pub(crate) struct Notification {
     to: Option<Address>,
     #[serde(skip_serializing_if = "Option::is_none")]
     topic: Option<String>,
-    /// It has not reached all of the topic's members yet.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    expanding: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list: Option<String>,
+    /// For a topic, a list or everyone: how far it has got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    broadcast: Option<Broadcast>,
     #[serde(skip_serializing_if = "Option::is_none")]
     template: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,7 +63,7 @@ fn missing() -> Problem {
     Problem::not_found("notification")
 }
 
-fn id_in(Names([id]): Names<1>) -> Reply<NotificationId> {
+pub(crate) fn id_in(Names([id]): Names<1>) -> Reply<NotificationId> {
     id.parse().map_err(|_| missing())
 }
 
@@ -87,13 +90,18 @@ pub(crate) async fn rehearse(api: &Api, app: AppId, draft: Draft) -> Reply<Json<
     }))
 }
 
-fn describe(id: Option<NotificationId>, status: NotificationStatus, paging: &Paging) -> Notification {
+pub(crate) fn describe(
+    id: Option<NotificationId>,
+    status: NotificationStatus,
+    paging: &Paging,
+) -> Notification {
     let (Page { items, next }, (template, template_version)) =
         (paging.page(status.deliveries), status.template.unzip());
     Notification {
         id,
         topic: status.topic,
-        expanding: status.expanding,
+        list: status.list,
+        broadcast: status.broadcast,
         template,
         template_version,
         content: status.content,

@@ -80,10 +80,12 @@ fn parameters<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool)
 
 impl Paging {
     fn checked(self) -> Reply<Self> {
-        if self.limit.is_some_and(|limit| !(1..=MAX_LIMIT).contains(&limit)) {
-            return Err(Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")).into());
-        }
-        Ok(self)
+        Self::size(self.limit).map(|_| self)
+    }
+
+    pub(crate) fn size(limit: Option<usize>) -> Reply<usize> {
+        let size = Some(limit.unwrap_or(DEFAULT_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
+        size.ok_or_else(|| Invalid::new("limit", format!("must be from 1 to {MAX_LIMIT}")).into())
     }
 
     pub(crate) fn after<C: FromStr>(&self, start: C) -> Reply<C> {

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use noroshi_core::input::Invalid;
-use noroshi_store::Refusal;
+use noroshi_store::{Lost, Refusal, Unfit};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -95,9 +95,34 @@ impl From<Refusal> for Problem {
             }
             Refusal::UnknownUsers(_) | Refusal::Nobody => ("unknown_user", "to"),
             Refusal::UnknownTemplate(_) => ("unknown_template", "template"),
+            Refusal::UnknownList(_) => ("unknown_list", "to.list"),
             Refusal::KeyReused => ("idempotency_key_reused", "idempotency_key"),
         };
         Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail).at(field)
+    }
+}
+
+impl From<Unfit> for Problem {
+    fn from(unfit: Unfit) -> Self {
+        let too_many = format!("this app has {} jobs that have not ended", noroshi_core::job::MAX_UNFINISHED);
+        match unfit {
+            Unfit::Invalid(fault) => fault.into(),
+            Unfit::TooMany => Self::try_later(StatusCode::TOO_MANY_REQUESTS, "too_many_jobs", too_many, 10),
+        }
+    }
+}
+
+impl From<Lost> for Problem {
+    fn from(lost: Lost) -> Self {
+        let (code, cause) = match lost {
+            Lost::Behind => ("cursor_expired", "entries after this cursor are past the feed's retention"),
+            Lost::Ahead => (
+                "cursor_unknown",
+                "this feed has not come as far as the cursor, which is another app's or from before a restore",
+            ),
+        };
+        let remedy = "begin again with `after=snapshot`, or save the group or webhook with a `start`; `oldest` gives what is still kept";
+        Self::new(StatusCode::GONE, code, format!("{cause}; {remedy}"))
     }
 }
 

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::{Problem, Reply};
 
 pub(crate) const MAX_BODY: usize = 1024 * 1024;
-const BODY_DEADLINE: Duration = Duration::from_secs(30);
+pub(crate) const BODY_DEADLINE: Duration = Duration::from_secs(30);
 /// A client that is still sending sees a reset, not our answer, unless we read on.
 const MAX_DISCARDED: usize = 64 * 1024 * 1024;
 
@@ -47,15 +47,19 @@ pub(crate) async fn read_body(mut body: Body, limit: usize) -> Reply<Bytes> {
             }
         }
     }
-    tokio::spawn(tokio::time::timeout(Duration::from_secs(2), async {
-        let mut rest = Limited::new(body, MAX_DISCARDED);
-        while let Some(Ok(_)) = rest.frame().await {}
-    }));
+    discard(body);
     Err(Problem::new(
         StatusCode::PAYLOAD_TOO_LARGE,
         "too_large",
         format!("the body is over the limit of {limit} bytes"),
     ))
+}
+
+pub(crate) fn discard(body: Body) {
+    tokio::spawn(tokio::time::timeout(Duration::from_secs(2), async {
+        let mut rest = Limited::new(body, MAX_DISCARDED);
+        while let Some(Ok(_)) = rest.frame().await {}
+    }));
 }
 
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Reply<T> {

@@ -39,6 +39,8 @@ pub(crate) struct Preview {
     user: Profile,
     #[schema(value_type = Option<Object>)]
     data: Option<Box<RawValue>>,
+    /// A row of a list, as `/v1/lists/{name}/rows` gives it.
+    row: Option<Profile>,
     /// The default is all of them.
     channel: Option<Channel>,
 }
@@ -150,7 +152,7 @@ pub(crate) async fn preview_template(
     State(api): State<Api>,
     CanRead(app): CanRead,
     Names([name]): Names<1>,
-    JsonBody(Preview { user, data, channel }): JsonBody<Preview>,
+    JsonBody(Preview { user, data, row, channel }): JsonBody<Preview>,
 ) -> Reply<Json<BTreeMap<Channel, Rendered>>> {
     let stencil = api.store.stencil(app, name.clone()).await?.map_err(|refusal| {
         if refusal == Refusal::UnknownTemplate(name) { missing() } else { refusal.into() }
@@ -164,7 +166,7 @@ pub(crate) async fn preview_template(
         Cell::new(0),
     );
     let (scope, channels) = (
-        Facts::new(&content).scope(&user, &fuel),
+        Facts::new(&content).for_row(row.as_ref()).scope(&user, &fuel),
         Channel::ALL.iter().copied().filter(|&it| channel.is_none_or(|wanted| it == wanted)),
     );
     channels.map(|channel| Ok((channel, stencil.render(channel, &scope)?))).collect::<Reply<_>>().map(Json)

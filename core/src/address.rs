@@ -1,11 +1,13 @@
 //! Email addresses and phone numbers, in the one form that is stored and compared.
 
+mod phone;
+
 use std::net::{IpAddr, Ipv4Addr};
 
 use email_address::EmailAddress;
 use ipnet::IpNet;
-use phonenumber::Mode;
 
+pub use self::phone::{Region, national_phone, phone};
 use crate::input::{self, Checked, Invalid};
 
 /// Lower-cases the domain and turns it into ASCII. The local part belongs to the mail host.
@@ -15,10 +17,27 @@ pub fn email(field: &str, value: &str) -> Checked<String> {
     let (local, domain) = value.trim().rsplit_once('@').ok_or_else(refuse)?;
     let domain = idna::domain_to_ascii_strict(domain).map_err(|_| refuse())?;
     let routable = domain.contains('.') || domain == "localhost";
-    if routable && EmailAddress::is_valid_local_part(local) && EmailAddress::is_valid_domain(&domain) {
-        Ok(format!("{local}@{domain}"))
-    } else {
-        Err(refuse())
+    let old_style = Some(local.trim_matches('"')).filter(|local| is_old_carrier_style(local, &domain));
+    match old_style.or(EmailAddress::is_valid_local_part(local).then_some(local)) {
+        Some(local) if routable && EmailAddress::is_valid_domain(&domain) => Ok(format!("{local}@{domain}")),
+        _ => Err(refuse()),
+    }
+}
+
+/// Japanese carriers once gave out addresses with two dots in a row or one before the `@`.
+fn is_old_carrier_style(local: &str, domain: &str) -> bool {
+    matches!(domain, "docomo.ne.jp" | "ezweb.ne.jp" | "au.com")
+        && (local.contains("..") || local.ends_with('.'))
+        && local.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && local.len() <= 62
+        && local.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+/// A stored address as SMTP needs it, which is in quotes for those old ones.
+pub fn for_transport(email: String) -> String {
+    match email.rsplit_once('@') {
+        Some((local, domain)) if is_old_carrier_style(local, domain) => format!("\"{local}\"@{domain}"),
+        _ => email,
     }
 }
 
@@ -31,35 +50,6 @@ pub fn mailbox(field: &str, value: &str) -> Checked<(Option<String>, String)> {
             Ok((name.map(String::from), email(field, address)?))
         }
         None => Ok((None, email(field, value)?)),
-    }
-}
-
-/// Gives the E.164 form. Only the country and the length are checked, because carriers open new
-/// ranges faster than servers are upgraded.
-pub fn phone(field: &str, value: &str) -> Checked<String> {
-    input::name(field, value.trim())?;
-    let Some(rest) = value.trim().strip_prefix('+') else {
-        return Err(Invalid::new(field, "must start with + and the country code, as in +81 90 1234 5678"));
-    };
-    if !rest.chars().all(|c| c.is_ascii_digit() || " -.()".contains(c)) {
-        return Err(Invalid::new(field, "may hold only digits, spaces and - . ( ) after the +"));
-    }
-    let number = phonenumber::parse(None, value.trim())
-        .map_err(|error| Invalid::new(field, format!("is not a phone number: {error}")))?;
-    let length = number.national().to_string().len();
-    let regions = phonenumber::metadata::DATABASE.by_code(&number.code().value()).unwrap_or_default();
-    let possible = regions
-        .iter()
-        .flat_map(|region| [region.descriptors().mobile(), region.descriptors().fixed_line()])
-        .flatten()
-        .any(|kind| kind.possible_length().iter().any(|&digits| usize::from(digits) == length));
-    if possible || number.is_valid() {
-        Ok(number.format().mode(Mode::E164).to_string())
-    } else {
-        Err(Invalid::new(
-            field,
-            format!("has the wrong number of digits for country +{}", number.code().value()),
-        ))
     }
 }
 
@@ -142,17 +132,12 @@ mod tests {
     }
 
     #[test]
-    fn phones_become_e164() {
-        for (value, expected) in [
-            ("+81 90-1234-5678", "+819012345678"),
-            ("+44 (0)7400 123456", "+447400123456"),
-            ("+1 (555) 123-4567", "+15551234567"),
-            ("+39 06 6988 4857", "+390669884857"),
-        ] {
-            assert_eq!(phone("phone", value).unwrap(), expected);
-        }
-        for value in ["090-1234-5678", "+1 555", "+999 123456789", "+1 800 FLOWERS", "+", "+1555123456789"] {
-            assert!(phone("phone", value).is_err(), "{value}");
+    fn old_carrier_addresses_have_one_form_and_travel_in_quotes() {
+        for local in ["taro..yamada", "taro."] {
+            let (plain, quoted) = (format!("{local}@docomo.ne.jp"), format!("\"{local}\"@docomo.ne.jp"));
+            assert_eq!([email("", &plain), email("", &quoted)], [Ok(plain.clone()), Ok(plain.clone())]);
+            assert_eq!(for_transport(plain), quoted);
+            assert!(email("", &format!("{local}@example.com")).is_err());
         }
     }
 

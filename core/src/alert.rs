@@ -13,6 +13,7 @@ named_enum! {
         ProviderWarning = "provider_warning",
         BounceRate = "bounce_rate",
         ComplaintRate = "complaint_rate",
+        WebhookDisabled = "webhook_disabled",
     }
 }
 
@@ -40,6 +41,7 @@ impl std::fmt::Display for Alert {
             AlertKind::ProviderWarning => write!(f, "{subject} takes messages but warns about the account"),
             AlertKind::BounceRate => write!(f, "mail from {subject} is bouncing"),
             AlertKind::ComplaintRate => write!(f, "mail from {subject} is being marked as spam"),
+            AlertKind::WebhookDisabled => write!(f, "{subject} was turned off"),
         }?;
         write!(f, " ({detail})")
     }

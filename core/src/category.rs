@@ -66,7 +66,10 @@ impl Category {
 
     /// What a notification keeps of it from the moment that it is accepted.
     pub fn apply(&self, plan: &mut Plan, draft: &Draft) {
-        if let Some(route) = draft.takes_route.then(|| self.route().ok()).flatten() {
+        if let Some(route) = (draft.takes_route && (self.channels.is_some() || self.fallback.is_some()))
+            .then(|| self.route().ok())
+            .flatten()
+        {
             plan.route = route;
         }
         // The usual time to live must not run out in a digest.

@@ -23,6 +23,9 @@ pub struct Preferences {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<QuietHours>)]
     pub quiet_hours: Change<QuietHours>,
+    /// At least that of the feed's latest entry about them. A patch may hold it, to no effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
 }
 
 /// One category's channels, given under `channels` or directly.

@@ -14,7 +14,7 @@ use crate::{input, zone};
 /// Longer than any gap that a change of the clocks leaves.
 const LONGEST_GAP: SignedDuration = SignedDuration::from_hours(3);
 
-/// Five fields, or six with seconds first.
+/// Five fields, six with seconds first, or seven with the year last.
 #[derive(Debug, Clone, utoipa::ToSchema)]
 #[schema(value_type = String, example = "0 9 * * MON-FRI")]
 pub struct Cron(Box<(String, croner::Cron)>);

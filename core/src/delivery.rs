@@ -27,7 +27,7 @@ named_enum! {
 }
 
 named_enum! {
-    /// Why a delivery went no further.
+    /// Why a delivery went no further. The feed stores places in this list, so add new ones at the end.
     pub enum Reason {
         OptedOut = "opted_out",
         /// The address is on the suppression list.

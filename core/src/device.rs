@@ -91,6 +91,8 @@ pub struct Device {
     /// When it last connected or disconnected.
     pub last_seen_at: Option<Moment>,
     pub created_at: Moment,
+    /// That of the feed's latest entry about it.
+    pub version: i64,
 }
 
 /// Whom a device token speaks for.

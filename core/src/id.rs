@@ -23,6 +23,14 @@ integer_id! {
     /// One run of one server process.
     NodeId;
     ConnectionId;
+    /// One import's worth of a recipient list.
+    ListId;
+    #[derive(utoipa::ToSchema)]
+    #[schema(value_type = String, example = "job_03af1c2d40000c01")]
+    JobId;
+    #[derive(utoipa::ToSchema)]
+    #[schema(value_type = String, example = "src_03af1c2d40001001")]
+    SourceId;
     #[derive(utoipa::ToSchema)]
 #[schema(value_type = String, example = "dlv_03af1c2d40000801")]
     DeliveryId;
@@ -37,6 +45,35 @@ integer_id! {
 impl UserKey {
     /// The recipient of a publish to a bare address.
     pub const NOBODY: Self = Self(0);
+
+    /// Not so for a bare address or a list's row, which have no inbox, devices or caps.
+    pub fn is_user(self) -> bool {
+        (1..FIRST_ROW).contains(&self.0)
+    }
+
+    /// For a list's row, its line in the file.
+    pub fn line(self) -> Option<u32> {
+        (self.0 >= FIRST_ROW).then_some((self.0 % LINES) as u32)
+    }
+}
+
+/// Lists' rows are recipients too. Their keys lie above all users', in one range for each list.
+const FIRST_ROW: i64 = 1 << 52;
+const LINES: i64 = 1 << 31;
+
+impl ListId {
+    pub fn of(row: UserKey) -> Self {
+        Self((row.0 - FIRST_ROW) / LINES)
+    }
+
+    pub fn row(self, line: u32) -> UserKey {
+        UserKey(FIRST_ROW + self.0 * LINES + i64::from(line).min(LINES - 1))
+    }
+
+    /// Its rows' keys lie strictly between these.
+    pub fn bounds(self) -> (UserKey, UserKey) {
+        (self.row(0), Self(self.0 + 1).row(0))
+    }
 }
 
 macro_rules! public_id {
@@ -66,6 +103,8 @@ macro_rules! public_id {
 public_id!(NotificationId, "ntf_");
 public_id!(DeviceId, "dev_");
 public_id!(DeliveryId, "dlv_");
+public_id!(JobId, "job_");
+public_id!(SourceId, "src_");
 
 const EPOCH: i64 = 1_767_225_600_000;
 const COUNTER_BITS: u32 = 12;

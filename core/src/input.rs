@@ -25,7 +25,7 @@ impl Invalid {
 
 pub const MAX_NAME: usize = 255;
 pub(crate) const MAX_URL: usize = 8 * 1024;
-const MAX_DATA: usize = 64 * 1024;
+pub(crate) const MAX_DATA: usize = 64 * 1024;
 
 /// Free text of any number of lines.
 pub fn text(field: &str, value: &str, max_bytes: usize) -> Checked {

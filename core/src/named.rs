@@ -37,8 +37,23 @@ macro_rules! named_enum {
     };
 }
 
-/// JSON for a type that is written as a string through `Display` and `FromStr`.
+/// JSON for a type that is written as a string through `Display` and `FromStr`. With an example,
+/// also its schema, which cannot be derived for a type that has fields.
 macro_rules! string_form {
+    ($name:ty, $example:literal) => {
+        string_form!($name);
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::String)
+                    .examples([$example])
+                    .into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+    };
     ($name:ty) => {
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

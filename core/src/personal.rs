@@ -19,6 +19,7 @@ pub struct Personal {
     pub marks: Marks,
     /// With the user as they are now.
     pub template: Option<Box<(Stencil, Profile)>>,
+    pub row: Option<Box<Profile>>,
 }
 
 impl Personal {
@@ -38,12 +39,15 @@ impl Personal {
         // A template may show the link even if its category adds none. Without a category, it is for all mail.
         let unsubscribe = wanted.then(|| unsubscribe(category.unwrap_or_default()));
         if let Some((stencil, user)) = self.template.as_deref() {
-            let page = (self.user != UserKey::NOBODY)
+            let page = self
+                .user
+                .is_user()
                 .then(|| links.url(&PreferencePage(queue.app, self.user)))
                 .or(unsubscribe.clone());
             let urls = [("unsubscribe_url", unsubscribe.clone().or(page.clone())), ("preferences_url", page)];
             let fuel = Cell::new(0);
-            let scope = Facts::new(message.content()).scope(user, &fuel).with(urls);
+            let scope =
+                Facts::new(message.content()).for_row(self.row.as_deref()).scope(user, &fuel).with(urls);
             message.says = Arc::new(stencil.render(channel, &scope)?.into_message(&message.says));
         }
         if channel == Channel::Email {

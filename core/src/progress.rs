@@ -96,6 +96,8 @@ pub struct Progress {
 /// How a recipient can be reached right now.
 #[derive(Debug, Clone, Default)]
 pub struct Reach {
+    /// A bare address or a list's row, which nobody can sign in as.
+    pub no_inbox: bool,
     pub email: bool,
     pub phone: bool,
     pub push: Vec<(DeviceId, Outlet)>,
@@ -163,7 +165,7 @@ impl Reach {
     pub fn has(&self, channel: Channel) -> bool {
         match channel {
             // Also without a device: one that signs in before the expiry gets it by replay.
-            Channel::Desktop => true,
+            Channel::Desktop => !self.no_inbox,
             Channel::Push => !self.push.is_empty(),
             Channel::Sms => self.phone,
             Channel::Email => self.email,
@@ -194,6 +196,10 @@ impl Progress {
             // A desktop that connects later gets it by replay.
             self.resends = if effects.show { self.resends + 1 } else { RESEND_WAITS.len() };
         }
+        if plan.marks.fans_out && reach.desktop != Seen::Now {
+            // For a million absent people, a look each would cost as much as the broadcast.
+            self.resends = RESEND_WAITS.len();
+        }
         let mut next_turn = None;
         while let Some(leg) = plan.route.legs().get(self.turns.len()) {
             if leg.unless.is_some_and(|unless| self.evidence.meets(unless).is_some()) {
@@ -223,7 +229,7 @@ impl Progress {
                 (leg.channel, turn),
                 (Channel::Push, Turn::Started) | (_, Turn::Capped | Turn::Gathered)
             );
-            if worth_listing && self.inbox == Inbox::Absent && !plan.silent {
+            if worth_listing && self.inbox == Inbox::Absent && !plan.silent && !reach.no_inbox {
                 self.inbox = Inbox::Listed;
             }
             self.turns.push(turn);

@@ -13,6 +13,7 @@ use crate::credential::Hash;
 use crate::input::{self, Checked, Invalid};
 use crate::progress::{Marks, Plan};
 use crate::push::{self, PushExtras};
+use crate::rate_limit::RateLimit;
 use crate::route::{Route, Step};
 use crate::template::Facts;
 use crate::time::{Moment, Span};
@@ -68,6 +69,12 @@ pub struct Publish {
     /// Keeps the content out of the API, and erases it once every delivery is final.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sensitive: Option<bool>,
+    /// For a topic, a list or everyone: how fast to take recipients up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<RateLimit>,
+    /// For those too: a user id or an email address to tell once all are taken up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notify: Option<String>,
     /// The same as the `Idempotency-Key` header, for the items of a batch.
     #[serde(skip_serializing)]
     pub idempotency_key: Option<String>,
@@ -95,6 +102,8 @@ pub struct Draft {
     pub takes_ttl: bool,
     /// For a schedule's run, which goes on without a user who is gone or whose text fails.
     pub scheduled: Option<Zones>,
+    pub rate: Option<RateLimit>,
+    pub notify: Option<String>,
     pub plan: Plan,
     pub created_at: Moment,
     pub idempotency: Option<Idempotency>,
@@ -158,9 +167,16 @@ impl Publish {
             (Audience::Bare(address), None, None) => Some(address.channels()),
             (_, channels, _) => channels,
         };
-        if matches!(audience, Audience::Topic(_)) && self.sensitive == Some(true) {
-            return Err(Invalid::new("sensitive", "cannot go with a topic"));
+        let fans_out = matches!(audience, Audience::Group(_));
+        if fans_out && self.sensitive == Some(true) {
+            return Err(Invalid::new("sensitive", "cannot go with a topic, a list or everyone"));
         }
+        if let Some(field) =
+            self.rate.map(|_| "rate").or(self.notify.as_ref().map(|_| "notify")).filter(|_| !fans_out)
+        {
+            return Err(Invalid::new(field, "goes only with a topic, a list or everyone"));
+        }
+        self.notify.iter().try_for_each(|whom| input::name("notify", whom))?;
         let route = Route::new(channels.as_deref(), self.fallback.as_deref())?;
         let start = self.send_at.map_or(now, |at| at.max(now));
         if start - now > Span::MAX {
@@ -184,11 +200,7 @@ impl Publish {
         };
         let (silent, templated) =
             (self.push.as_ref().is_some_and(|push| push.silent), self.template.is_some());
-        let marks = Marks {
-            sensitive: content.sensitive,
-            fans_out: matches!(audience, Audience::Topic(_)),
-            ..Marks::default()
-        };
+        let marks = Marks { sensitive: content.sensitive, fans_out, ..Marks::default() };
         let draft = Draft {
             audience,
             content: content.seal(templated)?,
@@ -200,6 +212,8 @@ impl Publish {
             takes_route: channels.is_none() && self.fallback.is_none(),
             takes_ttl: self.ttl.is_none(),
             scheduled: None,
+            rate: self.rate,
+            notify: self.notify,
             plan: Plan { route, priority: content.priority, silent, marks, start, expires: start + ttl },
             created_at: now,
             idempotency,

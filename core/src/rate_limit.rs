@@ -44,13 +44,27 @@ impl RateLimit {
     }
 }
 
+string_form!(RateLimit, "100/s");
+
+impl std::fmt::Display for RateLimit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let units = [(Span::seconds(1), "s"), (Span::minutes(1), "m"), (Span::minutes(60), "h")];
+        write!(
+            f,
+            "{}/{}",
+            self.count,
+            units.into_iter().find(|(per, _)| *per == self.per).map_or("d", |(_, unit)| unit)
+        )
+    }
+}
+
 /// `100/s`, `600/m` or `5000/h`, with as large a burst.
 impl FromStr for RateLimit {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (count, unit) = text.split_once('/').unwrap_or((text, "s"));
-        let per = format!("1{unit}").parse().ok().filter(|&per| per >= Span::seconds(1));
+        let per = matches!(unit, "s" | "m" | "h" | "d").then(|| format!("1{unit}").parse().ok()).flatten();
         let both = count.parse().ok().filter(|&count| count > 0).zip(per);
         both.map(|(count, per)| Self { count, per, burst: count })
             .ok_or("expected a rate such as 100/s, 600/m or 5000/h")

@@ -72,11 +72,6 @@ impl Tally {
         tally
     }
 
-    /// For a delivery whose status alone changes.
-    pub fn change(from: Status, to: Status) -> Self {
-        Self::of(to, &Engagement::default()) - Self::of(from, &Engagement::default())
-    }
-
     /// Its share of what was sent.
     pub fn rate(&self, metric: Metric) -> Option<f64> {
         (self[Metric::Sent] > 0).then(|| self[metric] as f64 / self[Metric::Sent] as f64)

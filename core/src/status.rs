@@ -23,6 +23,12 @@ pub struct Delivery {
     pub notification: NotificationId,
     /// `null` for a bare address or a deleted user.
     pub user: Option<String>,
+    /// For a list's row that is no user: its email address or else its phone number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// And its line in the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
     pub channel: Channel,
     pub status: Status,
     pub reason: Option<Reason>,
@@ -58,6 +64,8 @@ pub struct Delivery {
 pub struct Record {
     pub notification: NotificationId,
     pub user: Option<String>,
+    pub address: Option<String>,
+    pub line: Option<u32>,
     pub standing: Standing,
     /// Why its template could not be rendered.
     pub fault: Option<String>,
@@ -220,6 +228,8 @@ impl Record {
             id: None,
             notification: self.notification,
             user: self.user.clone(),
+            address: self.address.clone(),
+            line: self.line,
             channel: leg.channel,
             status,
             reason,

@@ -36,7 +36,8 @@ pub struct Suppression {
 
 /// The form that the list holds. Mail hosts ignore letter case, so a complaint must too.
 pub fn key(address: &str) -> String {
-    address.to_lowercase()
+    // A provider reports an old carrier address in the quotes that it was sent in.
+    address.replace('"', "").to_lowercase()
 }
 
 /// The key for an email address or a phone number as someone wrote it.

@@ -215,6 +215,14 @@ impl Stencil {
         Ok(rendered)
     }
 
+    /// Finds what would fail for every recipient: a value that the publish or its list does not have.
+    pub fn check_for_many(&self, facts: &Facts, route: &Route, fuel_used: &Cell<u64>) -> Checked {
+        let sample = Profile::sample();
+        let scope = facts.scope(&sample, fuel_used);
+        let mut faults = route.legs().iter().filter_map(|leg| self.render(leg.channel, &scope).err());
+        faults.find(|fault| fault.field != "template").map_or(Ok(()), Err)
+    }
+
     /// The JSON that a recipient's inbox holds, once their other channels are seen to render too.
     pub fn for_recipient(
         &self,

@@ -1,5 +1,7 @@
 //! A user's profile.
 
+use std::borrow::Cow;
+
 use language_tags::LanguageTag;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -21,6 +23,8 @@ pub struct User {
     pub data: Option<Box<RawValue>>,
     pub created_at: Moment,
     pub updated_at: Moment,
+    /// That of the feed's latest entry about the profile.
+    pub version: i64,
 }
 
 /// A field of a patch: left out, `null`, or a value.
@@ -70,6 +74,24 @@ impl From<User> for Profile {
     }
 }
 
+/// `changes` laid over `stored`, member by member; a `null` removes one. `None` if that changes nothing.
+pub fn merge_data<'a>(stored: Option<&str>, changes: &'a RawValue) -> Checked<Option<Cow<'a, RawValue>>> {
+    if stored.is_none() && !changes.get().contains("null") {
+        return input::text("data", changes.get(), input::MAX_DATA).map(|()| Some(Cow::Borrowed(changes)));
+    }
+    let members = |json| {
+        serde_json::from_str::<std::collections::BTreeMap<String, &RawValue>>(json).unwrap_or_default()
+    };
+    let (mut all, mut changed) = (stored.map(members).unwrap_or_default(), false);
+    for (key, value) in members(changes.get()) {
+        let new = Some(value).filter(|value| value.get() != "null");
+        let old = if new.is_some() { all.insert(key, value) } else { all.remove(&key) };
+        changed |= old.map(RawValue::get) != new.map(RawValue::get);
+    }
+    let merged = serde_json::value::to_raw_value(&all).ok().filter(|_| changed);
+    merged.map(|json| input::text("data", json.get(), input::MAX_DATA).map(|()| Cow::Owned(json))).transpose()
+}
+
 /// Tells a `null` from a field that is left out.
 pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
@@ -104,6 +126,20 @@ impl Profile {
             locale: locale.or(old.locale),
             timezone: timezone.or(old.timezone),
             data: data.or(old.data),
+        }
+    }
+
+    /// Has every field, for seeing what else a template lacks.
+    pub fn sample() -> Self {
+        let text = || Some(Some("1".into()));
+        Self {
+            id: Some("1".into()),
+            email: text(),
+            phone: text(),
+            name: text(),
+            locale: text(),
+            timezone: text(),
+            data: None,
         }
     }
 

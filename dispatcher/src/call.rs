@@ -28,11 +28,12 @@ pub(crate) async fn make(
     mut pass: Pass,
 ) {
     let Worker { shared, queue, chain, .. } = &*worker;
+    let (gate, channel) = (Gate::new(&shared.store, &call, cleared_at), queue.stream.outlet.channel());
     if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
         chain[index].admission.give_back(&pass, shared.conditions());
         return settle(&worker, unrendered(call, &fault)).await;
     }
-    let (gate, channel) = (Gate::new(&shared.store, &call, cleared_at), queue.stream.outlet.channel());
+
     let mut outcome = loop {
         let provider = &chain[index];
         let outcome = provider.adapter.send(&call.message, &gate).await.unwrap_or_else(|outcome| *outcome);
@@ -41,7 +42,7 @@ pub(crate) async fn make(
             provider.admission.give_back(&pass, conditions);
             let next = match objection {
                 Objection::Stop(reason) => Next::Stop(reason),
-                Objection::AddressChanged => Next::Again(conditions.now),
+                Objection::Changed => Next::Again(conditions.now),
             };
             return settle(&worker, CallResult::without_call(call, next)).await;
         }

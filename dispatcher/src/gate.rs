@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use noroshi_core::attempt::{Class, Extent, Outcome};
-use noroshi_core::message::Recipient;
+use noroshi_core::message::Message;
 use noroshi_core::parcel::Ticket;
 use noroshi_store::{Call, Objection, Store};
 use parking_lot::Mutex;
@@ -21,7 +21,7 @@ pub(crate) struct Gate(Option<Arc<Clearance>>);
 struct Clearance {
     store: Store,
     ticket: Ticket,
-    to: Recipient,
+    message: Message,
     checked_at: Mutex<Instant>,
     objection: Mutex<Option<Objection>>,
 }
@@ -34,7 +34,7 @@ impl Gate {
         Self(Some(Arc::new(Clearance {
             store: store.clone(),
             ticket: call.ticket,
-            to: call.message.to.clone(),
+            message: call.message.clone(),
             checked_at: Mutex::new(checked_at),
             objection: Mutex::default(),
         })))
@@ -47,7 +47,7 @@ impl Gate {
     pub(crate) async fn pass(&self) -> Early<()> {
         let Some(it) = self.0.as_ref().filter(|_| self.is_stale()) else { return Ok(()) };
         let asked_at = Instant::now();
-        match it.store.objection(it.ticket, it.to.clone()).await {
+        match it.store.objection(it.ticket, it.message.clone()).await {
             Ok(None) => {
                 *it.checked_at.lock() = asked_at;
                 return Ok(());

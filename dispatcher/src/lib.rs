@@ -10,6 +10,7 @@ mod desktop;
 pub mod doctor;
 mod gate;
 mod http;
+mod jobs;
 mod keys;
 mod mail;
 mod permits;
@@ -18,6 +19,7 @@ mod sandbox;
 mod timer;
 mod tray;
 mod upkeep;
+mod webhooks;
 mod worker;
 
 use std::collections::HashMap;
@@ -29,8 +31,10 @@ use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::channel::{Lane, Outlet, Queue, Stream};
 use noroshi_core::link::Links;
 use noroshi_core::time::Span;
-use noroshi_store::Store;
+use noroshi_core::webhook;
+use noroshi_store::{Retention, Store};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -48,6 +52,8 @@ pub struct Settings {
     pub sandbox: bool,
     pub mail: MailSettings,
     pub links: Arc<Links>,
+    pub retention: Retention,
+    pub webhooks: webhook::Policy,
 }
 
 pub struct Dispatcher(Arc<Shared>);
@@ -60,6 +66,9 @@ struct Shared {
     /// How many dispatchers are running.
     senders: AtomicUsize,
     trays: Mutex<HashMap<Queue, Arc<Tray>>>,
+    /// The timer wakes their runners.
+    jobs_due: Notify,
+    webhooks_due: Notify,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -72,9 +81,20 @@ impl Dispatcher {
         alerts: Alerts,
         settings: Settings,
     ) -> Self {
-        let (trays, stopping, tasks) = Default::default();
+        let (trays, jobs_due, webhooks_due, stopping, tasks) = Default::default();
         let senders = AtomicUsize::new(store.dispatchers().await.unwrap_or(1));
-        let shared = Arc::new(Shared { store, providers, alerts, settings, senders, trays, stopping, tasks });
+        let shared = Arc::new(Shared {
+            store,
+            providers,
+            alerts,
+            settings,
+            senders,
+            trays,
+            jobs_due,
+            webhooks_due,
+            stopping,
+            tasks,
+        });
         let streams =
             Outlet::ALL.iter().flat_map(|&outlet| Lane::ALL.iter().map(move |&lane| Stream { lane, outlet }));
         let readers = streams.map(async |stream| (stream, bus.reader(stream).await));
@@ -87,6 +107,9 @@ impl Dispatcher {
         shared.spawn(timer::run(shared.clone()));
         shared.spawn(timer::sweep(shared.clone()));
         shared.spawn(timer::do_chores(shared.clone()));
+        shared.spawn(timer::retain(shared.clone()));
+        shared.spawn(jobs::run(shared.clone()));
+        shared.spawn(webhooks::run(shared.clone()));
         shared.spawn(upkeep::run(shared.clone()));
         shared.spawn(alerts::report(shared.clone()));
         Self(shared)

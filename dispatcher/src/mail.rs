@@ -62,7 +62,10 @@ impl Mail {
 
 fn mailbox(field: &str, text: &str) -> Checked<Mailbox> {
     let (name, address) = address::mailbox(field, text)?;
-    Ok(Mailbox::new(name, address.parse().map_err(|error| Invalid::new(field, format!("{error}")))?))
+    Ok(Mailbox::new(
+        name,
+        address::for_transport(address).parse().map_err(|error| Invalid::new(field, format!("{error}")))?,
+    ))
 }
 
 fn subject(content: &Content) -> String {

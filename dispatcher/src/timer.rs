@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use noroshi_core::channel::{Outlet, Queue};
 use noroshi_core::outage::HEARTBEAT;
 use noroshi_core::time::Span;
-use tokio::time::sleep;
+use noroshi_store::{Chore, RetentionPass};
+use tokio::time::{Instant, sleep};
 
 use crate::{Shared, worker};
 
@@ -53,16 +54,42 @@ async fn round(shared: &Arc<Shared>) -> noroshi_store::Result<Span> {
     })
 }
 
-/// Fan-outs, digests and schedules. Each kind that is due gets one step, and then the others.
+/// Each kind that is due gets one step, and then the others.
 pub(crate) async fn do_chores(shared: Arc<Shared>) {
     loop {
-        let (chores, now) = (shared.store.chores().await.unwrap_or_default(), shared.store.now());
+        let (mut chores, now) = (shared.store.chores().await.unwrap_or_default(), shared.store.now());
+        chores.retain(|&(chore, due)| {
+            let runner = match chore {
+                Chore::Jobs => &shared.jobs_due,
+                Chore::Webhooks => &shared.webhooks_due,
+                Chore::Broadcasts | Chore::Digests | Chore::Schedules => return true,
+            };
+            if due <= now {
+                runner.notify_one();
+            }
+            due > now
+        });
         let steps =
             chores.iter().filter(|&&(_, due)| due <= now).map(|&(chore, _)| shared.store.do_chore(chore));
         let failed = join_all(steps).await.iter().any(Result::is_err);
         let wait = chores.into_iter().map(|(_, due)| due - now).fold(LOOK_EVERY, Span::min);
-        // Also after work: what is due may be another node's at this moment.
-        sleep(if failed { LOOK_EVERY } else { wait.max(Span(2)) }.duration()).await;
+        // What is due may be another node's at this moment, so a round that took no time is not repeated at once.
+        if failed || wait > Span::ZERO || shared.store.now() - now < Span(2) {
+            sleep(if failed { LOOK_EVERY } else { wait.max(Span(2)) }.duration()).await;
+        }
+    }
+}
+
+/// It rests for as long as each step took, so it never has more than half of the writer's time.
+pub(crate) async fn retain(shared: Arc<Shared>) {
+    let kept = shared.settings.retention;
+    loop {
+        sleep(kept.rest().duration()).await;
+        let (mut pass, mut started) = (RetentionPass::default(), Instant::now());
+        while let Ok(Some(further)) = shared.store.retain(kept, pass).await {
+            sleep(started.elapsed()).await;
+            (pass, started) = (further, Instant::now());
+        }
     }
 }
 

@@ -50,6 +50,8 @@ CREATE TABLE users (
     updated_at BIGINT NOT NULL,
     UNIQUE (app_id, id)
 );
+-- The condition, always true, keeps the planner from using it to look up an id.
+CREATE INDEX users_by_app ON users (app_id, user_key) WHERE user_key > 0;
 CREATE INDEX users_by_zone ON users (app_id, timezone) WHERE timezone IS NOT NULL;
 CREATE INDEX users_without_zone ON users (app_id) WHERE timezone IS NULL;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
@@ -127,6 +129,7 @@ CREATE TABLE notifications (
     route       TEXT NOT NULL,
     category    TEXT,
     topic       TEXT,
+    list_id     BIGINT,
     template    TEXT,
     template_id BIGINT, -- the versions that it was accepted with
     layout_id   BIGINT,
@@ -155,6 +158,7 @@ CREATE TABLE recipients (
     clicked_at      BIGINT,
     dismissed_at    BIGINT,
     ended_at        BIGINT,
+    counted         BIGINT, -- 1 once a broadcast has counted them as having opened it, 2 as having clicked too
     turns           TEXT NOT NULL, -- a letter of `Turn` per leg
     ended           TEXT,
     action          TEXT,
@@ -298,17 +302,39 @@ CREATE TABLE topic_members (
 );
 CREATE INDEX topics_by_user ON topic_members (user_key, topic);
 
--- A notification to a topic that has not reached all of its members.
-CREATE TABLE fan_outs (
+-- A notification to a topic, a list or everyone.
+CREATE TABLE broadcasts (
     notification_id BIGINT PRIMARY KEY,
+    app_id          BIGINT NOT NULL,
     lane            BIGINT NOT NULL,
-    after_user      BIGINT NOT NULL,
-    due_at          BIGINT NOT NULL,
+    list_id         BIGINT,
+    after_job       BIGINT, -- an import that adds to its recipients
+    after_key       BIGINT NOT NULL DEFAULT 0,
+    reached         BIGINT NOT NULL DEFAULT 0,
+    total           BIGINT,
+    next_piece_at   BIGINT NOT NULL,
+    revisit_from    BIGINT, -- while a cancel or a resume is on its way through those already reached
+    due_at          BIGINT,
+    ended_at        BIGINT,
     zones           TEXT NOT NULL,
-    collapse_key    TEXT
+    collapse_key    TEXT,
+    rate            TEXT,
+    notify          TEXT,
+    error           TEXT
 );
-CREATE INDEX fan_outs_due ON fan_outs (due_at);
-CREATE INDEX fan_outs_to_replace ON fan_outs (collapse_key) WHERE collapse_key IS NOT NULL;
+CREATE INDEX broadcasts_due ON broadcasts (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX broadcasts_due_by_app ON broadcasts (app_id, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX broadcasts_by_app ON broadcasts (app_id, notification_id) WHERE notification_id > 0;
+CREATE INDEX broadcasts_by_list ON broadcasts (list_id) WHERE list_id IS NOT NULL;
+CREATE INDEX broadcasts_to_replace ON broadcasts (collapse_key) WHERE collapse_key IS NOT NULL;
+
+CREATE TABLE broadcast_counts (
+    notification_id BIGINT NOT NULL,
+    name            TEXT NOT NULL,
+    shard           BIGINT NOT NULL,
+    amount          BIGINT NOT NULL,
+    PRIMARY KEY (notification_id, name, shard)
+);
 
 CREATE TABLE cap_usage (
     user_key BIGINT PRIMARY KEY,
@@ -410,3 +436,315 @@ CREATE TABLE stats (
     automatic_clicks BIGINT NOT NULL,
     PRIMARY KEY (app_id, period, start_at, channel, category, template, shard)
 );
+
+CREATE TABLE jobs (
+    id         BIGINT PRIMARY KEY,
+    app_id     BIGINT NOT NULL,
+    kind       TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    place      BIGINT, -- in its app's queue, from when it is accepted until it ends
+    runner     BIGINT,
+    turn_at    BIGINT NOT NULL, -- when it last had a turn
+    adds_to    TEXT, -- for an import of users: its topic, or ''
+    bytes      BIGINT NOT NULL DEFAULT 0,
+    created_at BIGINT NOT NULL,
+    started_at BIGINT,
+    ended_at   BIGINT,
+    clear_at   BIGINT, -- an upload is of no more use from then
+    task       TEXT NOT NULL,
+    headway    TEXT NOT NULL,
+    error      TEXT
+);
+CREATE INDEX jobs_by_app ON jobs (app_id, kind, id);
+CREATE INDEX jobs_queued ON jobs (app_id, place) WHERE place IS NOT NULL;
+CREATE INDEX jobs_by_age ON jobs (ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX jobs_to_clear ON jobs (clear_at) WHERE clear_at IS NOT NULL;
+
+-- Uploads and exports as UTF-8, in parts. They are here so that any node can read them.
+CREATE TABLE job_files (
+    id      BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job_id  BIGINT NOT NULL,
+    ends_at BIGINT NOT NULL, -- in bytes
+    part    TEXT NOT NULL,
+    UNIQUE (job_id, ends_at)
+);
+
+CREATE TABLE job_rejections (
+    job_id BIGINT NOT NULL,
+    line   BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (job_id, line)
+);
+
+-- Each import into a list makes a new one, so that a broadcast keeps the rows it was accepted with.
+CREATE TABLE lists (
+    id     BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    app_id BIGINT NOT NULL,
+    name   TEXT COLLATE "C" NOT NULL,
+    job_id BIGINT NOT NULL UNIQUE,
+    state  TEXT NOT NULL, -- filling, current, replaced or deleted
+    size   BIGINT NOT NULL DEFAULT 0,
+    layout TEXT NOT NULL
+);
+CREATE INDEX lists_by_name ON lists (app_id, name, id);
+CREATE INDEX lists_given_up ON lists (id) WHERE state IN ('replaced', 'deleted');
+
+CREATE TABLE list_rows (
+    id       BIGINT PRIMARY KEY, -- from its list and its line
+    user_key BIGINT,
+    email    TEXT,
+    phone    TEXT,
+    name     TEXT,
+    locale   TEXT,
+    timezone TEXT,
+    own_id   TEXT,
+    data     TEXT
+);
+CREATE INDEX list_rows_by_user ON list_rows (user_key, id) WHERE user_key IS NOT NULL;
+
+-- While a list fills: whom it has so far.
+CREATE TABLE list_people (
+    list_id BIGINT NOT NULL,
+    person  BIGINT NOT NULL,
+    line    BIGINT NOT NULL,
+    PRIMARY KEY (list_id, person)
+);
+
+-- One change to the directory, or a transaction's events. A change's id is its version, so the
+-- latest about each thing outlives the feed's retention, with no entries and no state.
+CREATE TABLE changes (
+    id       BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    app_id   BIGINT NOT NULL,
+    at       BIGINT NOT NULL DEFAULT (date_part('epoch', statement_timestamp()) * 1000),
+    entries  BIGINT NOT NULL DEFAULT 1,
+    user_key BIGINT,
+    entity   TEXT COLLATE "C",
+    verb     TEXT,
+    user_id  TEXT,
+    subject  TEXT NOT NULL DEFAULT '',
+    state    TEXT,
+    events   BYTEA
+);
+CREATE INDEX changes_by_user ON changes (user_key, entity, id) WHERE user_key IS NOT NULL;
+
+-- Runs of changes that have no position yet. They get one after they commit, since ids do not commit in order.
+CREATE TABLE feed_arrivals (
+    app_id   BIGINT NOT NULL,
+    first_id BIGINT NOT NULL,
+    last_id  BIGINT NOT NULL,
+    entries  BIGINT NOT NULL,
+    PRIMARY KEY (app_id, first_id)
+);
+
+CREATE TABLE feed_runs (
+    app_id     BIGINT NOT NULL,
+    position   BIGINT NOT NULL, -- of its last entry
+    first_id   BIGINT NOT NULL,
+    last_id    BIGINT NOT NULL,
+    entries    BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (app_id, position)
+);
+
+CREATE TABLE feeds (
+    app_id BIGINT PRIMARY KEY,
+    head   BIGINT NOT NULL,
+    floor  BIGINT NOT NULL -- entries up to here are gone
+);
+
+CREATE TABLE feed_groups (
+    id       BIGINT NOT NULL UNIQUE, -- new whenever the group is moved
+    app_id   BIGINT NOT NULL,
+    name     TEXT COLLATE "C" NOT NULL,
+    reached  TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+);
+
+-- Handed out and not yet acknowledged.
+CREATE TABLE feed_batches (
+    group_id BIGINT NOT NULL,
+    id       BIGINT NOT NULL,
+    due_at   BIGINT NOT NULL,
+    attempts BIGINT NOT NULL,
+    past     TEXT NOT NULL,
+    through  TEXT NOT NULL,
+    PRIMARY KEY (group_id, id)
+);
+
+CREATE TABLE webhooks (
+    id         BIGINT PRIMARY KEY,
+    app_id     BIGINT NOT NULL,
+    name       TEXT COLLATE "C" NOT NULL,
+    position   BIGINT NOT NULL,
+    failures   BIGINT NOT NULL DEFAULT 0, -- in a row
+    runner     BIGINT,
+    round      BIGINT NOT NULL DEFAULT 0,
+    idle_until BIGINT, -- NULL while it is paused or turned off
+    rotated_at BIGINT,
+    settings   TEXT NOT NULL,
+    secret     TEXT NOT NULL,
+    old_secret TEXT,
+    disabled   TEXT,
+    UNIQUE (app_id, name)
+);
+CREATE INDEX webhooks_active ON webhooks (idle_until) WHERE idle_until IS NOT NULL;
+
+CREATE TABLE webhook_messages (
+    webhook_id BIGINT NOT NULL,
+    position   BIGINT NOT NULL,
+    type       TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    failures   BIGINT NOT NULL, -- since it was last replayed
+    due_at     BIGINT,
+    attempts   TEXT NOT NULL,
+    PRIMARY KEY (webhook_id, position)
+);
+CREATE INDEX webhook_messages_due ON webhook_messages (webhook_id, due_at, position) WHERE due_at IS NOT NULL;
+CREATE INDEX webhook_messages_undelivered ON webhook_messages (webhook_id, status, position) WHERE status <> 'delivered';
+
+-- Databases whose change events keep the users current.
+CREATE TABLE sources (
+    id            BIGINT PRIMARY KEY,
+    app_id        BIGINT NOT NULL,
+    name          TEXT COLLATE "C" NOT NULL,
+    applied       BIGINT NOT NULL DEFAULT 0,
+    ignored       BIGINT NOT NULL DEFAULT 0,
+    last_event_at BIGINT,
+    mapping       TEXT NOT NULL,
+    secret        TEXT NOT NULL,
+    last_problem  TEXT,
+    UNIQUE (app_id, name)
+);
+
+CREATE TABLE source_rows (
+    source_id BIGINT NOT NULL,
+    user_id   TEXT COLLATE "C" NOT NULL,
+    position  TEXT NOT NULL,
+    PRIMARY KEY (source_id, user_id)
+);
+
+-- Deleted webhooks and sources whose rows are still to go.
+CREATE TABLE leftovers (
+    id BIGINT PRIMARY KEY
+);
+
+-- Compressing these would take longer than all else that is done with them.
+ALTER TABLE job_files ALTER part SET STORAGE EXTERNAL;
+ALTER TABLE changes ALTER events SET STORAGE EXTERNAL;
+
+-- The feed's triggers. Those that an import fires work on a whole statement at once.
+
+CREATE FUNCTION note_arrivals() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO feed_arrivals
+    SELECT app_id, min(id), max(id), sum(entries)
+    FROM (SELECT app_id, id, entries, id - row_number() OVER (PARTITION BY app_id ORDER BY id) AS run FROM added) AS numbered
+    GROUP BY app_id, run, id / 256;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER arrived AFTER INSERT ON changes REFERENCING NEW TABLE AS added
+    FOR EACH STATEMENT EXECUTE FUNCTION note_arrivals();
+
+CREATE FUNCTION users_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'INSERT' THEN
+        INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+        SELECT app_id, user_key, 'user', 'created', id,
+               json_build_array(email, phone, name, locale, timezone, data, created_at, updated_at)
+        FROM new_rows;
+    ELSE
+        INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+        SELECT app_id, user_key, 'user', 'updated', id,
+               json_build_array(email, phone, name, locale, timezone, data, created_at, updated_at)
+        FROM (SELECT user_key, app_id, id, email, phone, name, locale, timezone, data, created_at, updated_at FROM new_rows
+              EXCEPT
+              SELECT user_key, app_id, id, email, phone, name, locale, timezone, data, created_at, updated_at FROM old_rows) AS changed;
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER users_created AFTER INSERT ON users REFERENCING NEW TABLE AS new_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION users_changed();
+CREATE TRIGGER users_updated AFTER UPDATE ON users REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
+    FOR EACH STATEMENT EXECUTE FUNCTION users_changed();
+
+CREATE FUNCTION user_gone() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'DELETE' THEN
+        UPDATE changes SET state = NULL WHERE user_key = OLD.user_key AND entity IN ('user', 'device') AND state IS NOT NULL;
+    END IF;
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id) VALUES (OLD.app_id, OLD.user_key, 'user', 'deleted', OLD.id);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER user_deleted AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION user_gone();
+CREATE TRIGGER user_renamed AFTER UPDATE OF app_id, id ON users
+    FOR EACH ROW WHEN ((OLD.app_id, OLD.id) <> (NEW.app_id, NEW.id)) EXECUTE FUNCTION user_gone();
+
+CREATE FUNCTION quiet_hours_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    VALUES (NEW.app_id, NEW.user_key, 'preferences', 'updated', NEW.id, json_build_array(NEW.quiet));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER quiet_hours_changed AFTER UPDATE OF quiet ON users
+    FOR EACH ROW WHEN (OLD.quiet IS DISTINCT FROM NEW.quiet) EXECUTE FUNCTION quiet_hours_changed();
+
+CREATE FUNCTION note_device(device devices, verb TEXT) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject, state)
+    VALUES (device.app_id, device.user_key, 'device', verb, (SELECT id FROM users WHERE user_key = device.user_key), device.id,
+            CASE WHEN verb <> 'deleted'
+                 THEN json_build_array(device.platform, device.name, device.push_token, device.environment, device.installation) END);
+END $$;
+CREATE FUNCTION device_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'DELETE' THEN
+        PERFORM note_device(OLD, 'deleted');
+    ELSE
+        PERFORM note_device(NEW, CASE TG_OP WHEN 'INSERT' THEN 'created' ELSE 'updated' END);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER device_came_or_went AFTER INSERT OR DELETE ON devices FOR EACH ROW EXECUTE FUNCTION device_changed();
+CREATE TRIGGER device_updated AFTER UPDATE OF user_key, platform, name, push_token, environment, installation ON devices
+    FOR EACH ROW WHEN ((OLD.user_key, OLD.platform, OLD.name, OLD.push_token, OLD.environment, OLD.installation)
+        IS DISTINCT FROM (NEW.user_key, NEW.platform, NEW.name, NEW.push_token, NEW.environment, NEW.installation))
+    EXECUTE FUNCTION device_changed();
+
+-- Those filed under an address are no one user's.
+CREATE FUNCTION opt_out_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT (it).app_id, (SELECT user_key FROM users WHERE app_id = (it).app_id AND id = (it).user_id), 'preferences', verb,
+           (it).user_id, json_build_array((it).channel, (it).category)
+    FROM (VALUES (OLD, 'deleted'), (NEW, 'created')) AS sides (it, verb) WHERE ascii((it).user_id) <> 31;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER opt_out_changed AFTER INSERT OR DELETE OR UPDATE OF app_id, user_id, channel, category ON opt_outs
+    FOR EACH ROW EXECUTE FUNCTION opt_out_changed();
+
+CREATE FUNCTION members_changed() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    SELECT app_id, user_key, 'member', TG_ARGV[0], (SELECT id FROM users u WHERE u.user_key = m.user_key), topic FROM members m;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER members_added AFTER INSERT ON topic_members REFERENCING NEW TABLE AS members
+    FOR EACH STATEMENT EXECUTE FUNCTION members_changed('created');
+CREATE TRIGGER members_removed AFTER DELETE ON topic_members REFERENCING OLD TABLE AS members
+    FOR EACH STATEMENT EXECUTE FUNCTION members_changed('deleted');
+-- Triggers fire in the order of their names.
+CREATE TRIGGER members_moved_1 AFTER UPDATE ON topic_members REFERENCING OLD TABLE AS members
+    FOR EACH STATEMENT EXECUTE FUNCTION members_changed('deleted');
+CREATE TRIGGER members_moved_2 AFTER UPDATE ON topic_members REFERENCING NEW TABLE AS members
+    FOR EACH STATEMENT EXECUTE FUNCTION members_changed('created');
+
+CREATE FUNCTION refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'use DELETE on %, so that the feed sees it', TG_TABLE_NAME;
+END $$;
+CREATE TRIGGER truncated BEFORE TRUNCATE ON users EXECUTE FUNCTION refuse_truncate();
+CREATE TRIGGER truncated BEFORE TRUNCATE ON devices EXECUTE FUNCTION refuse_truncate();
+CREATE TRIGGER truncated BEFORE TRUNCATE ON opt_outs EXECUTE FUNCTION refuse_truncate();
+CREATE TRIGGER truncated BEFORE TRUNCATE ON topic_members EXECUTE FUNCTION refuse_truncate();

@@ -48,6 +48,7 @@ CREATE TABLE users (
     updated_at INTEGER NOT NULL,
     UNIQUE (app_id, id)
 ) STRICT;
+CREATE INDEX users_by_app ON users (app_id, user_key) WHERE user_key > 0;
 CREATE INDEX users_by_zone ON users (app_id, timezone) WHERE timezone IS NOT NULL;
 CREATE INDEX users_without_zone ON users (app_id) WHERE timezone IS NULL;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
@@ -124,6 +125,7 @@ CREATE TABLE notifications (
     route       TEXT NOT NULL,
     category    TEXT,
     topic       TEXT,
+    list_id     INTEGER,
     template    TEXT,
     template_id INTEGER,
     layout_id   INTEGER,
@@ -151,6 +153,7 @@ CREATE TABLE recipients (
     clicked_at      INTEGER,
     dismissed_at    INTEGER,
     ended_at        INTEGER,
+    counted         INTEGER,
     turns           TEXT NOT NULL,
     ended           TEXT,
     action          TEXT,
@@ -291,16 +294,38 @@ CREATE TABLE topic_members (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX topics_by_user ON topic_members (user_key, topic);
 
-CREATE TABLE fan_outs (
+CREATE TABLE broadcasts (
     notification_id INTEGER PRIMARY KEY,
+    app_id          INTEGER NOT NULL,
     lane            INTEGER NOT NULL,
-    after_user      INTEGER NOT NULL,
-    due_at          INTEGER NOT NULL,
+    list_id         INTEGER,
+    after_job       INTEGER,
+    after_key       INTEGER NOT NULL DEFAULT 0,
+    reached         INTEGER NOT NULL DEFAULT 0,
+    total           INTEGER,
+    next_piece_at   INTEGER NOT NULL,
+    revisit_from    INTEGER,
+    due_at          INTEGER,
+    ended_at        INTEGER,
     zones           TEXT NOT NULL,
-    collapse_key    TEXT
+    collapse_key    TEXT,
+    rate            TEXT,
+    notify          TEXT,
+    error           TEXT
 ) STRICT;
-CREATE INDEX fan_outs_due ON fan_outs (due_at);
-CREATE INDEX fan_outs_to_replace ON fan_outs (collapse_key) WHERE collapse_key IS NOT NULL;
+CREATE INDEX broadcasts_due ON broadcasts (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX broadcasts_due_by_app ON broadcasts (app_id, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX broadcasts_by_app ON broadcasts (app_id, notification_id) WHERE notification_id > 0;
+CREATE INDEX broadcasts_by_list ON broadcasts (list_id) WHERE list_id IS NOT NULL;
+CREATE INDEX broadcasts_to_replace ON broadcasts (collapse_key) WHERE collapse_key IS NOT NULL;
+
+CREATE TABLE broadcast_counts (
+    notification_id INTEGER NOT NULL,
+    name            TEXT NOT NULL,
+    shard           INTEGER NOT NULL,
+    amount          INTEGER NOT NULL,
+    PRIMARY KEY (notification_id, name, shard)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE cap_usage (
     user_key INTEGER PRIMARY KEY,
@@ -396,3 +421,266 @@ CREATE TABLE stats (
     automatic_clicks INTEGER NOT NULL,
     PRIMARY KEY (app_id, period, start_at, channel, category, template, shard)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    id         INTEGER PRIMARY KEY,
+    app_id     INTEGER NOT NULL,
+    kind       TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    place      INTEGER,
+    runner     INTEGER,
+    turn_at    INTEGER NOT NULL,
+    adds_to    TEXT,
+    bytes      INTEGER NOT NULL DEFAULT 0,
+    created_at INTEGER NOT NULL,
+    started_at INTEGER,
+    ended_at   INTEGER,
+    clear_at   INTEGER,
+    task       TEXT NOT NULL,
+    headway    TEXT NOT NULL,
+    error      TEXT
+) STRICT;
+CREATE INDEX jobs_by_app ON jobs (app_id, kind, id);
+CREATE INDEX jobs_queued ON jobs (app_id, place) WHERE place IS NOT NULL;
+CREATE INDEX jobs_by_age ON jobs (ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX jobs_to_clear ON jobs (clear_at) WHERE clear_at IS NOT NULL;
+
+CREATE TABLE job_files (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id  INTEGER NOT NULL,
+    ends_at INTEGER NOT NULL,
+    part    TEXT NOT NULL,
+    UNIQUE (job_id, ends_at)
+) STRICT;
+
+CREATE TABLE job_rejections (
+    job_id INTEGER NOT NULL,
+    line   INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (job_id, line)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE lists (
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
+    app_id INTEGER NOT NULL,
+    name   TEXT NOT NULL,
+    job_id INTEGER NOT NULL UNIQUE,
+    state  TEXT NOT NULL,
+    size   INTEGER NOT NULL DEFAULT 0,
+    layout TEXT NOT NULL
+) STRICT;
+CREATE INDEX lists_by_name ON lists (app_id, name, id);
+CREATE INDEX lists_given_up ON lists (id) WHERE state IN ('replaced', 'deleted');
+
+CREATE TABLE list_rows (
+    id       INTEGER PRIMARY KEY,
+    user_key INTEGER,
+    email    TEXT,
+    phone    TEXT,
+    name     TEXT,
+    locale   TEXT,
+    timezone TEXT,
+    own_id   TEXT,
+    data     TEXT
+) STRICT;
+CREATE INDEX list_rows_by_user ON list_rows (user_key) WHERE user_key IS NOT NULL;
+
+CREATE TABLE list_people (
+    list_id INTEGER NOT NULL,
+    person  INTEGER NOT NULL,
+    line    INTEGER NOT NULL,
+    PRIMARY KEY (list_id, person)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE changes (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    app_id   INTEGER NOT NULL,
+    at       INTEGER NOT NULL DEFAULT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)),
+    entries  INTEGER NOT NULL DEFAULT 1,
+    user_key INTEGER,
+    entity   TEXT,
+    verb     TEXT,
+    user_id  TEXT,
+    subject  TEXT NOT NULL DEFAULT '',
+    state    TEXT,
+    events   BLOB
+) STRICT;
+CREATE INDEX changes_by_user ON changes (user_key, entity) WHERE user_key IS NOT NULL;
+
+CREATE TABLE feed_arrivals (
+    app_id   INTEGER NOT NULL,
+    first_id INTEGER NOT NULL,
+    last_id  INTEGER NOT NULL,
+    entries  INTEGER NOT NULL,
+    PRIMARY KEY (app_id, first_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE feed_runs (
+    app_id     INTEGER NOT NULL,
+    position   INTEGER NOT NULL,
+    first_id   INTEGER NOT NULL,
+    last_id    INTEGER NOT NULL,
+    entries    INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    PRIMARY KEY (app_id, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE feeds (
+    app_id INTEGER PRIMARY KEY,
+    head   INTEGER NOT NULL,
+    floor  INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE feed_groups (
+    id       INTEGER NOT NULL UNIQUE,
+    app_id   INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    reached  TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    PRIMARY KEY (app_id, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE feed_batches (
+    group_id INTEGER NOT NULL,
+    id       INTEGER NOT NULL,
+    due_at   INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    past     TEXT NOT NULL,
+    through  TEXT NOT NULL,
+    PRIMARY KEY (group_id, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE webhooks (
+    id         INTEGER PRIMARY KEY,
+    app_id     INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    position   INTEGER NOT NULL,
+    failures   INTEGER NOT NULL DEFAULT 0,
+    runner     INTEGER,
+    round      INTEGER NOT NULL DEFAULT 0,
+    idle_until INTEGER,
+    rotated_at INTEGER,
+    settings   TEXT NOT NULL,
+    secret     TEXT NOT NULL,
+    old_secret TEXT,
+    disabled   TEXT,
+    UNIQUE (app_id, name)
+) STRICT;
+CREATE INDEX webhooks_active ON webhooks (idle_until) WHERE idle_until IS NOT NULL;
+
+CREATE TABLE webhook_messages (
+    webhook_id INTEGER NOT NULL,
+    position   INTEGER NOT NULL,
+    type       TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    failures   INTEGER NOT NULL,
+    due_at     INTEGER,
+    attempts   TEXT NOT NULL,
+    PRIMARY KEY (webhook_id, position)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX webhook_messages_due ON webhook_messages (webhook_id, due_at, position) WHERE due_at IS NOT NULL;
+CREATE INDEX webhook_messages_undelivered ON webhook_messages (webhook_id, status, position) WHERE status <> 'delivered';
+
+CREATE TABLE sources (
+    id            INTEGER PRIMARY KEY,
+    app_id        INTEGER NOT NULL,
+    name          TEXT NOT NULL,
+    applied       INTEGER NOT NULL DEFAULT 0,
+    ignored       INTEGER NOT NULL DEFAULT 0,
+    last_event_at INTEGER,
+    mapping       TEXT NOT NULL,
+    secret        TEXT NOT NULL,
+    last_problem  TEXT,
+    UNIQUE (app_id, name)
+) STRICT;
+
+CREATE TABLE source_rows (
+    source_id INTEGER NOT NULL,
+    user_id   TEXT NOT NULL,
+    position  TEXT NOT NULL,
+    PRIMARY KEY (source_id, user_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE leftovers (
+    id INTEGER PRIMARY KEY
+) STRICT;
+
+CREATE TRIGGER arrived AFTER INSERT ON changes BEGIN
+    INSERT INTO feed_arrivals VALUES (NEW.app_id, NEW.id, NEW.id, NEW.entries);
+END;
+
+CREATE TRIGGER user_created AFTER INSERT ON users BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    VALUES (NEW.app_id, NEW.user_key, 'user', 'created', NEW.id,
+            json_array(NEW.email, NEW.phone, NEW.name, NEW.locale, NEW.timezone, NEW.data || '', NEW.created_at, NEW.updated_at));
+END;
+CREATE TRIGGER user_updated AFTER UPDATE ON users
+WHEN (OLD.app_id, OLD.id, OLD.email, OLD.phone, OLD.name, OLD.locale, OLD.timezone, OLD.data, OLD.created_at, OLD.updated_at)
+    IS NOT (NEW.app_id, NEW.id, NEW.email, NEW.phone, NEW.name, NEW.locale, NEW.timezone, NEW.data, NEW.created_at, NEW.updated_at) BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id)
+    SELECT OLD.app_id, OLD.user_key, 'user', 'deleted', OLD.id WHERE (OLD.app_id, OLD.id) <> (NEW.app_id, NEW.id);
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    VALUES (NEW.app_id, NEW.user_key, 'user', 'updated', NEW.id,
+            json_array(NEW.email, NEW.phone, NEW.name, NEW.locale, NEW.timezone, NEW.data || '', NEW.created_at, NEW.updated_at));
+END;
+CREATE TRIGGER user_deleted AFTER DELETE ON users BEGIN
+    UPDATE changes SET state = NULL WHERE user_key = OLD.user_key AND entity IN ('user', 'device') AND state IS NOT NULL;
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id)
+    VALUES (OLD.app_id, OLD.user_key, 'user', 'deleted', OLD.id);
+END;
+CREATE TRIGGER quiet_hours_changed AFTER UPDATE OF quiet ON users WHEN OLD.quiet IS NOT NEW.quiet BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    VALUES (NEW.app_id, NEW.user_key, 'preferences', 'updated', NEW.id, json_array(NEW.quiet || ''));
+END;
+
+CREATE TRIGGER device_created AFTER INSERT ON devices BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject, state)
+    VALUES (NEW.app_id, NEW.user_key, 'device', 'created', (SELECT id FROM users WHERE user_key = NEW.user_key), NEW.id,
+            json_array(NEW.platform, NEW.name, NEW.push_token, NEW.environment, NEW.installation));
+END;
+CREATE TRIGGER device_updated AFTER UPDATE OF user_key, platform, name, push_token, environment, installation ON devices
+WHEN (OLD.user_key, OLD.platform, OLD.name, OLD.push_token, OLD.environment, OLD.installation)
+    IS NOT (NEW.user_key, NEW.platform, NEW.name, NEW.push_token, NEW.environment, NEW.installation) BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject, state)
+    VALUES (NEW.app_id, NEW.user_key, 'device', 'updated', (SELECT id FROM users WHERE user_key = NEW.user_key), NEW.id,
+            json_array(NEW.platform, NEW.name, NEW.push_token, NEW.environment, NEW.installation));
+END;
+CREATE TRIGGER device_deleted AFTER DELETE ON devices BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    VALUES (OLD.app_id, OLD.user_key, 'device', 'deleted', (SELECT id FROM users WHERE user_key = OLD.user_key), OLD.id);
+END;
+
+CREATE TRIGGER opted_out AFTER INSERT ON opt_outs BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT NEW.app_id, (SELECT user_key FROM users WHERE app_id = NEW.app_id AND id = NEW.user_id), 'preferences', 'created',
+           NEW.user_id, json_array(NEW.channel, NEW.category) WHERE unicode(NEW.user_id) <> 31;
+END;
+CREATE TRIGGER opted_in AFTER DELETE ON opt_outs BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT OLD.app_id, (SELECT user_key FROM users WHERE app_id = OLD.app_id AND id = OLD.user_id), 'preferences', 'deleted',
+           OLD.user_id, json_array(OLD.channel, OLD.category) WHERE unicode(OLD.user_id) <> 31;
+END;
+CREATE TRIGGER opt_out_moved AFTER UPDATE OF app_id, user_id, channel, category ON opt_outs BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT OLD.app_id, (SELECT user_key FROM users WHERE app_id = OLD.app_id AND id = OLD.user_id), 'preferences', 'deleted',
+           OLD.user_id, json_array(OLD.channel, OLD.category) WHERE unicode(OLD.user_id) <> 31;
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT NEW.app_id, (SELECT user_key FROM users WHERE app_id = NEW.app_id AND id = NEW.user_id), 'preferences', 'created',
+           NEW.user_id, json_array(NEW.channel, NEW.category) WHERE unicode(NEW.user_id) <> 31;
+END;
+
+CREATE TRIGGER member_added AFTER INSERT ON topic_members BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    VALUES (NEW.app_id, NEW.user_key, 'member', 'created', (SELECT id FROM users WHERE user_key = NEW.user_key), NEW.topic);
+END;
+CREATE TRIGGER member_removed AFTER DELETE ON topic_members BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    VALUES (OLD.app_id, OLD.user_key, 'member', 'deleted', (SELECT id FROM users WHERE user_key = OLD.user_key), OLD.topic);
+END;
+CREATE TRIGGER member_moved AFTER UPDATE ON topic_members BEGIN
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    VALUES (OLD.app_id, OLD.user_key, 'member', 'deleted', (SELECT id FROM users WHERE user_key = OLD.user_key), OLD.topic);
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
+    VALUES (NEW.app_id, NEW.user_key, 'member', 'created', (SELECT id FROM users WHERE user_key = NEW.user_key), NEW.topic);
+END;

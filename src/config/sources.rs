@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Config, Role};
 
-const SECTIONS: [&str; 6] = ["tls", "gateway", "retry", "limits", "mail", "alerts"];
+const SECTIONS: [&str; 8] = ["tls", "gateway", "retry", "limits", "mail", "alerts", "retention", "webhooks"];
 /// Variables that belong to `--config`, to clients, or to Kubernetes for a service named noroshi.
 const NOT_SETTINGS: [&str; 7] = ["config", "url", "key", "secret", "desktop", "port", "service"];
 

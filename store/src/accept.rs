@@ -2,24 +2,27 @@
 
 mod judge;
 
+use noroshi_core::broadcast::Group;
 use noroshi_core::channel::{Lane, Outlet};
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::input::Invalid;
 use noroshi_core::publish::{Audience, Draft, Idempotency, MAX_RECIPIENTS};
 use noroshi_core::sensitive;
 
-use self::judge::{Admitted, Judge};
+pub(crate) use self::judge::Admitted;
+use self::judge::Judge;
 use crate::categories::Categories;
 use crate::commit::{Job, Rank, Share, Tx};
 use crate::enrol::{Intake, Newcomer, enrol};
 use crate::idempotency::Keys;
 use crate::sql::args;
-use crate::{Result, Store, fan_out, log, reach, users};
+use crate::{Result, Store, broadcasts, log, reach, users};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Refusal {
     UnknownUsers(Vec<String>),
     UnknownTemplate(String),
+    UnknownList(String),
     /// Its template cannot be rendered.
     Invalid(Invalid),
     /// The idempotency key belongs to a different request.
@@ -39,6 +42,7 @@ impl std::fmt::Display for Refusal {
             }
             Self::UnknownUsers(ids) => write!(f, "unknown user: {}", ids.join(", ")),
             Self::UnknownTemplate(name) => write!(f, "unknown template: {name}"),
+            Self::UnknownList(name) => write!(f, "unknown list: {name}"),
             Self::Invalid(fault) => fault.fmt(f),
             Self::KeyReused => f.write_str("this idempotency key was used for a different request"),
             Self::BacklogFull(outlet) => {
@@ -134,7 +138,8 @@ impl Job for Accept {
         }
         keys.save(tx)?;
         insert_notifications(tx, &admitted)?;
-        fan_out::begin(tx, admitted.iter().filter(|it| it.plan.marks.fans_out).map(|it| (it.id, it.draft)))?;
+        admitted.iter().for_each(|it| tx.journal.accepted(it.app, it.id));
+        broadcasts::begin(tx, admitted.iter().filter(|it| it.plan.marks.fans_out))?;
         insert_recipients(tx, &categories, &admitted, &found)?;
         Ok(answers)
     }
@@ -152,17 +157,17 @@ fn insert_notifications(tx: &mut Tx, admitted: &[Admitted]) -> Result<()> {
     let routes: Vec<_> = admitted.iter().map(|it| it.plan.route.to_string()).collect();
     tx.db.execute_each(
         "INSERT INTO notifications {VALUES id, app_id, created_at, start_at, expires_at, priority, silent, marks, route, category,
-             topic, template, template_id, layout_id, bare_email, bare_phone, content, extras, erase_at}",
-        admitted.iter().zip(&routes).map(|(&Admitted { id, app, draft, ref plan, versions, .. }, route)| {
+             topic, template, template_id, layout_id, bare_email, bare_phone, content, extras, erase_at, list_id}",
+        admitted.iter().zip(&routes).map(|(&Admitted { id, app, draft, ref plan, versions, list, .. }, route)| {
             let (email, phone, topic) = match &draft.audience {
                 Audience::Bare(address) => (address.email.as_ref(), address.phone.as_ref(), None),
-                Audience::Topic(topic) => (None, None, Some(topic)),
-                Audience::Users(_) => (None, None, None),
+                Audience::Group(Group::Topic(topic)) => (None, None, Some(topic)),
+                Audience::Users(_) | Audience::Group(_) => (None, None, None),
             };
             let Draft { created_at, category, content, extras, template, .. } = draft;
             let erase_at = plan.marks.sensitive.then(|| sensitive::next_look(plan.start, *created_at));
             let (name, template, layout) = (template.as_ref().map(|(name, _)| name), versions.map(|it| it.template), versions.and_then(|it| it.layout));
-            args![id, app, *created_at, plan.start, plan.expires, plan.priority, plan.silent, plan.marks.bits(), route, category.as_ref(), topic, name, template, layout, email, phone, content, extras.as_ref(), erase_at]
+            args![id, app, *created_at, plan.start, plan.expires, plan.priority, plan.silent, plan.marks.bits(), route, category.as_ref(), topic, name, template, layout, email, phone, content, extras.as_ref(), erase_at, list]
         }),
     )
 }

@@ -3,30 +3,39 @@
 //! The marks on the notification and the recipient are what count, since every claim reads them.
 //! Deliveries that are not in a call are closed here too, so that the status is right at once.
 
-use noroshi_core::channel::Queue;
 use noroshi_core::content::recall_frame;
 use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::parcel::{Among, Parcel};
-use noroshi_core::stats::Tally;
 
 use crate::commit::Tx;
+use crate::journal::Move;
+use crate::log::{self, Notification};
 use crate::recipients::{self, Key, read_key};
 use crate::sql::args;
-use crate::{Result, Store, log};
+use crate::{Result, Store, broadcasts};
 
 /// Recipients per transaction, so that no other write waits long.
-const STEP: usize = 1000;
+pub(crate) const STEP: usize = 1000;
 
 impl Store {
     /// Stops what is unsent and recalls the rest from desktops. False if the app has no such
-    /// notification.
+    /// notification. The rest of a broadcast's recipients are marked in the background.
     pub async fn cancel(&self, app: AppId, id: NotificationId) -> Result<bool> {
         let mut from = Some(UserKey::NOBODY);
         while let Some(first) = from {
-            let Some(rest) = self.write(move |tx| cancel_from(tx, app, id, first)).await? else {
-                return Ok(false);
+            let step = move |tx: &mut Tx| {
+                let Some(notification) = log::notification(tx.db, app, id)? else { return Ok(None) };
+                let is_broadcast = notification.plan.marks.fans_out && broadcasts::stop(tx, id)?;
+                let sql = "UPDATE notifications SET canceled_at = $2 WHERE id = $1 AND canceled_at IS NULL";
+                tx.db.execute(sql, &args![id, tx.now])?;
+                let rest = cancel_from(tx, &notification, first)?;
+                if is_broadcast {
+                    broadcasts::revisit(tx, id, rest)?;
+                }
+                Ok(Some(rest.filter(|_| !is_broadcast)))
             };
+            let Some(rest) = self.write(step).await? else { return Ok(false) };
             from = rest;
         }
         Ok(true)
@@ -34,30 +43,21 @@ impl Store {
 }
 
 /// Gives where to go on, if there is more.
-fn cancel_from(
+pub(crate) fn cancel_from(
     tx: &mut Tx,
-    app: AppId,
-    id: NotificationId,
+    Notification { id, plan, .. }: &Notification,
     first: UserKey,
-) -> Result<Option<Option<UserKey>>> {
-    let Some(notification) = log::notification(tx.db, app, id)? else { return Ok(None) };
-    // This waits for a piece of the fan-out that another node is adding.
-    tx.db.execute("DELETE FROM fan_outs WHERE notification_id = $1", &args![id])?;
-    tx.db.execute(
-        "UPDATE notifications SET canceled_at = $2 WHERE id = $1 AND canceled_at IS NULL",
-        &args![id, tx.now],
-    )?;
-    let keys = recipients::keys_from(tx.db, id, first, STEP)?;
+) -> Result<Option<UserKey>> {
+    let keys = recipients::keys_from(tx.db, *id, first, STEP)?;
     withdraw(tx, Reason::Canceled, &keys)?;
     let emptied = crate::digests::retract::retract(tx, &keys)?;
     withdraw(tx, Reason::Canceled, &emptied)?;
-    if !keys.is_empty() && tx.now >= notification.plan.start {
+    let users: Vec<_> = keys.iter().map(|&(_, user)| user).filter(|user| user.is_user()).collect();
+    if !users.is_empty() && tx.now >= plan.start {
         // Its own lane, so that the recall follows the notification.
-        let recall =
-            Parcel::frame(keys.iter().map(|&(_, user)| user).collect(), recall_frame(id), Among::All);
-        tx.outbox.parcels.push((notification.plan.lane(), recall));
+        tx.outbox.parcels.push((plan.lane(), Parcel::frame(users, recall_frame(*id), Among::All)));
     }
-    Ok(Some(keys.get(STEP - 1).map(|(_, last)| UserKey(last.0 + 1))))
+    Ok(keys.get(STEP - 1).map(|(_, last)| UserKey(last.0 + 1)))
 }
 
 pub(crate) struct Replacement<'a> {
@@ -96,20 +96,14 @@ fn withdraw(tx: &mut Tx, reason: Reason, keys: &[Key]) -> Result<()> {
         standing.progress.withdraw(reason, now);
         found.push(args![id, user, reason.status(), reason, now]);
     })?;
-    let closed: Vec<(NotificationId, Queue)> = tx.db.query_each(
+    let closed = tx.db.query_each(
         "UPDATE deliveries AS d SET status = v.status, reason = v.reason, due_at = NULL, updated_at = v.now
          {FROM v(notification, who, status, reason, now)}
          WHERE d.notification_id = v.notification AND d.user_key = v.who AND d.status = 'queued' AND d.caller IS NULL
-         RETURNING notification_id, queue",
+         RETURNING notification_id, user_key, id, queue",
         found,
-        |row| Ok((row.take()?, row.take()?)),
+        |row| Ok(Move::of_status(read_key(row)?, row.take()?, row.take()?, [Status::Queued, reason.status()], Some(reason))),
     )?;
-    closed.into_iter().for_each(|(id, queue)| {
-        tx.stats.add_delivery(
-            id,
-            queue.stream.outlet.channel(),
-            Tally::change(Status::Queued, reason.status()),
-        )
-    });
+    closed.into_iter().for_each(|it| tx.journal.delivery(it));
     Ok(())
 }

@@ -11,7 +11,7 @@ use noroshi_core::attempt::{Next, too_many_unknown};
 use noroshi_core::channel::Queue;
 use noroshi_core::delivery::{Entry, Happening, Reason};
 use noroshi_core::id::DeviceId;
-use noroshi_core::message::{Message, Recipient};
+use noroshi_core::message::Message;
 use noroshi_core::parcel::Ticket;
 use noroshi_core::personal::Personal;
 use noroshi_core::time::{Moment, Span};
@@ -25,6 +25,8 @@ use crate::{CallResult, Result, Store};
 
 /// How many more due deliveries a claim looks at when the first were put off or closed.
 const SECOND_LOOK: usize = 256;
+/// A resume wakes them sooner. This is for one that is put off in the same moment.
+const WHILE_PAUSED: Span = Span::minutes(10);
 
 /// A delivery that this node may now hand to a provider.
 pub struct Call {
@@ -78,7 +80,8 @@ pub struct Claimed {
 /// Why a claimed call must not start after all.
 pub enum Objection {
     Stop(Reason),
-    AddressChanged,
+    /// It has a new address, a rewritten digest or a paused broadcast, and must be claimed again.
+    Changed,
 }
 
 impl Store {
@@ -105,13 +108,18 @@ impl Store {
     }
 
     /// Asks again whether a claimed call may start, for one that was slow to get going.
-    pub async fn objection(&self, ticket: Ticket, to: Recipient) -> Result<Option<Objection>> {
+    pub async fn objection(&self, ticket: Ticket, claimed: Message) -> Result<Option<Objection>> {
         self.write(move |tx| {
             Ok(match candidates(tx, &[ticket])?.pop() {
                 // It has moved on, so the result is ignored whatever its reason.
                 None => Some(Objection::Stop(Reason::Canceled)),
                 Some(Candidate { objection: Some(reason), .. }) => Some(Objection::Stop(reason)),
-                Some(it) => (it.call.message.to.address != to.address).then_some(Objection::AddressChanged),
+                Some(Candidate { call: Call { message, personal, .. }, .. }) => {
+                    let rewritten =
+                        personal.marks.digest && to_json(message.content()) != to_json(claimed.content());
+                    (rewritten || personal.marks.paused || message.to.address != claimed.to.address)
+                        .then_some(Objection::Changed)
+                }
             })
         })
         .await
@@ -142,6 +150,8 @@ fn take(tx: &mut Tx, tickets: &[Ticket], limit: usize, claim: &Claim, claimed: &
         if let Some(reason) = objection {
             claimed.given_up += usize::from(reason == Reason::OutcomeUnknown);
             closed.push(CallResult::without_call(call, Next::Stop(reason)));
+        } else if call.personal.marks.paused {
+            postponed.push(((tx.now + WHILE_PAUSED).min(call.message.expires), call));
         } else if let Some(until) = quiet_until {
             call.calls.push(Entry::saying(tx.now, Happening::Deferred, "quiet_hours"));
             postponed.push((until.min(call.message.expires), call));

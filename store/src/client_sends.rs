@@ -68,7 +68,7 @@ fn send_within(
             rule.to.contains(&Addressable::Topics)
                 && tx.db.scalar(is_member, &args![me.app, topic, me.user])?
         }
-        To::Profile(_) | To::List(_) => false,
+        To::Profile(_) | To::List(_) | To::Imported { .. } | To::Everyone { .. } => false,
     };
     if !allowed {
         return Ok(Err(ClientRefusal::RecipientNotAllowed));

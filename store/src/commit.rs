@@ -17,9 +17,9 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::AbortHandle;
 
 use self::waiting::{Group, Waiting};
+use crate::journal::{self, Journal};
 use crate::pool::{Line, Pool};
 use crate::sql::Db;
-use crate::stats::{self, Changes};
 use crate::{Error, Node, Result, Store};
 
 const CONFLICT_TRIES: usize = 3;
@@ -31,7 +31,7 @@ pub(crate) struct Tx<'a> {
     pub(crate) now: Moment,
     pub(crate) node: &'a Node,
     pub(crate) outbox: &'a mut Outbox,
-    pub(crate) stats: Changes,
+    pub(crate) journal: Journal,
 }
 
 impl Tx<'_> {
@@ -238,9 +238,9 @@ fn try_commit(line: &mut Line, node: &Node, groups: &mut [Box<dyn Group>]) -> Re
                 begun.set(true);
                 let mut outbox = Outbox::default();
                 let mut tx =
-                    Tx { db, now: node.clock.now(), node, outbox: &mut outbox, stats: Changes::default() };
+                    Tx { db, now: node.clock.now(), node, outbox: &mut outbox, journal: Journal::default() };
                 groups.iter_mut().try_for_each(|group| group.run(&mut tx))?;
-                stats::save(&mut tx)?;
+                journal::save(&mut tx)?;
                 Ok(outbox)
             })
         },

@@ -11,6 +11,7 @@ use noroshi_core::to_json;
 use noroshi_core::user::{Change, Profile};
 
 use crate::commit::Tx;
+use crate::feed::version_of;
 use crate::sql::{Db, Json, args};
 use crate::{Result, Store, deliveries, users};
 
@@ -29,6 +30,8 @@ struct Subject {
     key: UserKey,
     id: String,
     addresses: Vec<(Channel, String)>,
+    quiet_hours: Option<QuietHours>,
+    version: i64,
 }
 
 impl Store {
@@ -59,7 +62,7 @@ impl Store {
                 set_quiet_hours(tx, subject.key, hours)?;
             }
             subject.set(tx, &switches, source)?;
-            Ok(Some(Ok(subject.read(tx.db)?)))
+            Subject::find(tx.db, app, &owner)?.map(|it| it.read(tx.db).map(Ok)).transpose()
         })
         .await
     }
@@ -69,7 +72,7 @@ impl Store {
         &self,
         Unsubscribe(app, user, address, category, delivery): Unsubscribe,
     ) -> Result<()> {
-        self.write(move |tx| {
+        self.write_for(app, move |tx| {
             let (now, switch) =
                 (tx.now, Switch { category: category.clone(), channel: Channel::Email, on: false });
             Subject::find(tx.db, app, &Owner::Key(user))?
@@ -120,14 +123,31 @@ impl Subject {
             Owner::Id(id) => users::key_of(db, app, id)?,
             Owner::Key(key) => Some(*key),
         };
-        let Some((key, Profile { id, email, phone, .. })) = users::profiles(db, key)?.into_iter().next()
-        else {
-            return Ok(None);
-        };
-        let addresses = [(Channel::Email, email), (Channel::Sms, phone)]
-            .into_iter()
-            .filter_map(|(channel, address)| Some((channel, address_key(&address??))));
-        Ok(Some(Self { app, key, id: id.unwrap_or_default(), addresses: addresses.collect() }))
+        let sql = concat!(
+            "SELECT user_key, id, email, phone, quiet, ",
+            version_of!("u.user_key", "'preferences'"),
+            ", ",
+            version_of!("u.user_key", "'user'"),
+            " FROM users u WHERE user_key = $1"
+        );
+        db.first(sql, &args![key], |row| {
+            let (key, id, addresses): (_, _, [Option<String>; 2]) =
+                (row.take()?, row.take()?, [row.maybe()?, row.maybe()?]);
+            let addresses = [Channel::Email, Channel::Sms]
+                .into_iter()
+                .zip(addresses)
+                .filter_map(|(channel, address)| Some((channel, address_key(&address?))));
+            let quiet_hours = row.maybe()?.map(|Json(hours)| hours);
+            // Opt-outs outlive a user, so for one who is made again the profile's version stands in.
+            Ok(Self {
+                app,
+                key,
+                id,
+                addresses: addresses.collect(),
+                quiet_hours,
+                version: row.take::<i64>()?.max(row.take()?),
+            })
+        })
     }
 
     fn read(&self, db: &mut Db) -> Result<Preferences> {
@@ -135,11 +155,9 @@ impl Subject {
         let names = self.addresses.iter().map(|(_, key)| key).chain([&self.id]);
         let opt_outs = db
             .query_each(sql, names.map(|name| args![self.app, name]), |row| Ok((row.take()?, row.take()?)))?;
-        let quiet_hours = db
-            .first("SELECT quiet FROM users WHERE user_key = $1", &args![self.key], |row| row.maybe())?
-            .flatten();
         Ok(Preferences {
-            quiet_hours: quiet_hours.map(|Json(hours)| Some(hours)),
+            quiet_hours: self.quiet_hours.map(Some),
+            version: Some(self.version),
             ..Preferences::from_opt_outs(opt_outs)
         })
     }
@@ -205,4 +223,36 @@ pub(crate) fn addresses_off<'a>(
         wanted.iter().map(|(position, queue, key, category)| args![*position, queue.app, key, queue.stream.outlet.channel(), *category]),
         |row| row.take(),
     )
+}
+
+/// The same for addresses that came without a user: it finds the opt-outs of whoever has them now.
+pub(crate) fn owners_off<'a>(
+    db: &mut Db,
+    wanted: impl Iterator<Item = (usize, Queue, &'a str, Option<&'a str>)>,
+) -> Result<Vec<usize>> {
+    macro_rules! owners {
+        ($match:literal) => {
+            concat!(
+                "SELECT v.position FROM {v(position, app, address, channel, category),} users u WHERE u.app_id = v.app AND ", $match,
+                " AND EXISTS (SELECT 1 FROM opt_outs o WHERE o.app_id = u.app_id AND o.user_id = u.id AND o.channel = v.channel
+                              AND (o.category = '' OR o.category = v.category))"
+            )
+        };
+    }
+    let wanted: Vec<_> = wanted
+        .map(|(position, queue, address, category)| (position, queue, address.to_ascii_lowercase(), category))
+        .collect();
+    let on = |channel| {
+        let those = wanted.iter().filter(move |(_, queue, ..)| queue.stream.outlet.channel() == channel);
+        those.map(move |(position, queue, address, category)| {
+            args![*position, queue.app, address, channel, *category]
+        })
+    };
+    let by_email = owners!(r#"lower(u.email {COLLATE "C"}) = v.address AND u.email IS NOT NULL"#);
+    let by_phone = owners!("u.phone = v.address");
+    Ok([
+        db.query_each(by_email, on(Channel::Email), |row| row.take())?,
+        db.query_each(by_phone, on(Channel::Sms), |row| row.take())?,
+    ]
+    .concat())
 }

@@ -4,11 +4,13 @@ use noroshi_core::channel::{Channel, Outlet, Queue};
 use noroshi_core::dead_letter::{DeadLetter, Filter};
 use noroshi_core::delivery::{Entry, Happening, Status};
 use noroshi_core::id::{AppId, DeliveryId};
-use noroshi_core::stats::Tally;
+
 use noroshi_core::time::{Moment, Span};
 use noroshi_core::to_json;
 
 use crate::commit::Tx;
+use crate::journal::Move;
+use crate::recipients::read_key;
 use crate::sql::{Db, Json, args};
 use crate::{Result, Store};
 
@@ -105,13 +107,14 @@ fn list(
 /// The claim checks consent and expiry as for any other attempt. Sensitive content is gone, or about to be.
 fn replay(tx: &mut Tx, app: AppId, ids: &[DeliveryId]) -> Result<usize> {
     let now = tx.now;
-    let stats = &mut tx.stats;
+    let journal = &mut tx.journal;
     let found: Vec<(DeliveryId, String)> = tx.db.query_each(
-        "SELECT notification_id, queue, id, calls, coalesce(receipts, '[]') FROM {v(delivery, app),} deliveries
+        "SELECT notification_id, user_key, id, queue, calls, coalesce(receipts, '[]') FROM {v(delivery, app),} deliveries
          WHERE id = v.delivery AND queue / 1000 + 0 = v.app AND status = 'failed'
            AND (SELECT marks & 2 FROM notifications n WHERE n.id = deliveries.notification_id) = 0 {FOR UPDATE OF deliveries}",
         ids.iter().map(|&id| args![id, app]),
-        |row| { stats.add_delivery(row.take()?, row.take::<Queue>()?.stream.outlet.channel(), Tally::change(Status::Failed, Status::Queued)); let id = row.take()?;
+        |row| { let (recipient, id) = (read_key(row)?, row.take()?);
+            journal.delivery(Move::of_status(recipient, id, row.take()?, [Status::Failed, Status::Queued], None));
             let timeline = [
                 row.take::<Json<_>>()?.0,
                 row.take::<Json<_>>()?.0,

@@ -6,12 +6,13 @@ use noroshi_core::channel::Queue;
 use noroshi_core::delivery::{Entry, Reason, Status};
 use noroshi_core::engagement::Engagement;
 use noroshi_core::id::DeliveryId;
-use noroshi_core::stats::Tally;
+
 use noroshi_core::time::Moment;
 use noroshi_core::to_json;
 
 use crate::Result;
 use crate::commit::Tx;
+use crate::journal::Move;
 use crate::recipients::Key;
 use crate::sql::{Json, args};
 
@@ -60,9 +61,9 @@ pub(crate) fn change(
         let mut after = before.clone();
         apply(&mut after);
         if after != before {
-            let change =
-                Tally::of(after.status, &after.engagement) - Tally::of(before.status, &before.engagement);
-            tx.stats.add_delivery(after.recipient.0, after.queue.stream.outlet.channel(), change);
+            let Called { recipient, id, queue, reason, .. } = after;
+            let (from, to) = ((before.status, before.engagement), (after.status, after.engagement));
+            tx.journal.delivery(Move { recipient, id, queue, from, to, reason });
             changed.push((to_json(&after.receipts), to_json(&after.engagement), after));
         }
     }

@@ -12,6 +12,7 @@ use noroshi_core::push::PushAddress;
 use noroshi_core::time::Moment;
 
 use crate::commit::Tx;
+use crate::feed::version_of;
 use crate::sql::{Row, args};
 use crate::{Result, Store, inbox_links, users};
 
@@ -64,11 +65,10 @@ impl Store {
         limit: usize,
     ) -> Result<Option<Vec<Device>>> {
         let alive_after = self.now() - LEASE;
-        let sql =
-            "SELECT id, platform, name, push_token, environment, installation, last_seen_at, created_at,
+        let sql = concat!("SELECT id, platform, name, push_token, environment, installation, last_seen_at, created_at,
                        EXISTS (SELECT 1 FROM connections c JOIN nodes n ON n.id = c.node
-                               WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4), nullif(parent_id, 0)
-                   FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3";
+                               WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4), nullif(parent_id, 0), ",
+version_of!("d.user_key", "'device' AND c.subject = CAST(d.id AS TEXT)"), " FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3");
         self.0
             .queries
             .run(move |db| {
@@ -85,6 +85,7 @@ impl Store {
                         created_at: row.take()?,
                         connected: row.take()?,
                         parent: row.maybe()?,
+                        version: row.take()?,
                     })
                 });
                 devices.map(Some)

@@ -6,10 +6,10 @@ use noroshi_core::publish::Draft;
 
 use crate::claim::candidates;
 use crate::commit::Tx;
-use crate::{Error, NotificationStatus, Refusal, Result, Store, accept, fan_out, log, status};
+use crate::{Error, NotificationStatus, Refusal, Result, Store, accept, broadcasts, journal, log, status};
 
 impl Store {
-    /// For a topic, it covers the first members only.
+    /// For a broadcast, it covers the first recipients only.
     pub async fn dry_run(
         &self,
         app: AppId,
@@ -23,7 +23,7 @@ impl Store {
                 now: tx.now.max(draft.created_at),
                 node: tx.node,
                 outbox: &mut Outbox::default(),
-                stats: Default::default(),
+                journal: Default::default(),
             };
             let result = rehearse(&mut trial, app, Draft { idempotency: None, ..draft.clone() }, limit)?;
             tx.db.script("ROLLBACK TO dry_run; RELEASE dry_run")?;
@@ -43,12 +43,13 @@ fn rehearse(
         Ok(id) => id,
         Err(refusal) => return Ok(Err(refusal)),
     };
-    fan_out::step(tx, Some(id))?;
+    broadcasts::expand::rehearse(tx, app, id)?;
     let tickets = std::mem::take(&mut tx.outbox.tickets);
     let objections = candidates(tx, &tickets)?.into_iter().filter_map(|it| {
         Some(crate::CallResult::without_call(it.call, noroshi_core::attempt::Next::Stop(it.objection?)))
     });
     crate::commit::Job::run(tx, &Vec::from_iter(objections))?;
+    journal::save(tx)?;
     let notification =
         log::notification(tx.db, app, id)?.ok_or_else(|| Error::unreadable("a dry run left no row"))?;
     status::status(tx.db, notification, limit).map(Ok)

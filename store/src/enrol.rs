@@ -56,8 +56,8 @@ pub(crate) fn enrol(tx: &mut Tx, categories: &Categories, intakes: &[Intake]) ->
             shown.extend(
                 mover.advance(head, user, &mut standing.progress, situation).then_some((user, content)),
             );
-            tx.stats.add_recipient(head.series, head.plan, None, &standing);
-            let collapse_key = collapse_key.filter(|_| user != UserKey::NOBODY && fault.is_none());
+            tx.journal.recipient(head.series, user, head.plan, None, &standing);
+            let collapse_key = collapse_key.filter(|_| user.is_user() && fault.is_none());
             replacements.extend(collapse_key.map(|key| Replacement {
                 user,
                 key,

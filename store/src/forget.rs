@@ -15,6 +15,7 @@ const USERS_PER_STEP: usize = 100;
 
 pub(crate) fn begin(tx: &mut Tx, user: UserKey) -> Result<()> {
     tx.db.execute("DELETE FROM topic_members WHERE user_key = $1", &args![user])?;
+    tx.db.execute("DELETE FROM list_rows WHERE user_key = $1", &args![user])?;
     tx.db.execute("DELETE FROM schedules WHERE user_key = $1", &args![user])?;
     tx.db.execute("DELETE FROM cap_usage WHERE user_key = $1", &args![user])?;
     tx.db.execute("UPDATE digests SET due_at = $2 WHERE user_key = $1", &args![user, tx.now])?;
@@ -53,8 +54,7 @@ pub(crate) fn step(tx: &mut Tx, step: usize) -> Result<bool> {
     let own = "UPDATE recipients SET content = NULL {FROM v(notification, who)} WHERE notification_id = v.notification AND user_key = v.who AND content IS NOT NULL";
     tx.db.execute_each(own, keys.clone())?;
     let theirs_alone: Vec<(NotificationId, String)> = tx.db.query_each(
-        "SELECT id, content FROM {v(notification, who),} notifications n WHERE id = v.notification AND topic IS NULL
-             AND NOT EXISTS (SELECT 1 FROM recipients r WHERE r.notification_id = n.id AND r.user_key <> v.who
+        "SELECT id, content FROM {v(notification, who),} notifications n WHERE id = v.notification AND NOT EXISTS (SELECT 1 FROM broadcasts WHERE notification_id = n.id) AND NOT EXISTS (SELECT 1 FROM recipients r WHERE r.notification_id = n.id AND r.user_key <> v.who
                  AND EXISTS (SELECT 1 FROM users u WHERE u.user_key = r.user_key))",
         keys.clone(),
         |row| {

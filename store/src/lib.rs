@@ -7,6 +7,7 @@ mod accept;
 mod alerts;
 mod apps;
 mod backlog;
+mod broadcasts;
 mod cancel;
 mod caps;
 mod captures;
@@ -26,11 +27,15 @@ mod email_login;
 mod enrol;
 mod erase;
 mod error;
-mod fan_out;
+mod feed;
 mod forget;
 mod idempotency;
+mod imports;
 mod inbox;
 mod inbox_links;
+mod jobs;
+mod journal;
+mod lists;
 mod log;
 mod mail_counts;
 mod migrate;
@@ -43,10 +48,12 @@ mod receipts;
 mod recipients;
 mod records;
 mod reports;
+mod retention;
 mod schedules;
 mod search;
 mod settings;
 mod settle;
+mod sources;
 mod sql;
 mod stats;
 mod status;
@@ -57,6 +64,7 @@ mod timer;
 mod topics;
 mod tracking;
 mod users;
+mod webhooks;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -73,6 +81,7 @@ use tokio::sync::mpsc;
 pub use self::accept::{Accepted, Refusal};
 pub use self::apps::{AppKey, Grant, NewKey};
 
+pub use self::broadcasts::Control;
 pub use self::claim::{Call, Claim, Claimed, Objection, Postpone, Wanted};
 pub use self::client_sends::{ClientRefusal, ClientSend};
 use self::clock::Clock;
@@ -82,17 +91,23 @@ pub use self::consent::Owner;
 pub use self::devices::{DeadToken, Identity, Registered, Registration};
 pub use self::email_login::Verified;
 pub use self::error::{Error, Result};
+pub use self::feed::{Batch, FeedPage, Group, Lost};
 pub use self::inbox::{InboxItem, ReplayPage};
 pub use self::inbox_links::InboxLink;
+pub use self::jobs::{Step, Turn, Unfit};
+pub use self::lists::List;
 use self::pool::Pool;
+pub use self::retention::{Retention, RetentionPass};
 pub use self::schedules::SavedSchedule;
 pub use self::search::{Found, Search, SearchCursor};
 pub use self::settle::CallResult;
+pub use self::sources::{Applied, Source};
 pub use self::stats::{StatsQuery, StatsRow};
 pub use self::status::{DeliveryCursor, NotificationStatus};
 pub use self::suppressions::Lifting;
 pub use self::templates::TemplateVersion;
 pub use self::timer::Chore;
+pub use self::webhooks::{Outgoing, Round, Webhook, WebhookMessage};
 
 /// Transactions whose outbox may wait for the bus. Past that, the timer sends their work later.
 const OUTBOX_DEPTH: usize = 256;
@@ -114,6 +129,9 @@ struct Inner {
     key_checks: Pool,
     replays: Pool,
     timers: Pool,
+    /// For the feed and jobs' files.
+    bulk: Pool,
+    heads: feed::Heads,
 }
 
 /// What this process's transactions share.
@@ -152,6 +170,8 @@ impl Store {
             key_checks: Pool::new("keys", 1, location),
             replays: Pool::new("replay", 2, location),
             timers: Pool::new("timer", 1, location),
+            bulk: Pool::new("bulk", 2, location),
+            heads: Default::default(),
         };
         Ok((Self(Arc::new(inner)), carried))
     }

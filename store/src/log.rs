@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use noroshi_core::channel::Queue;
 use noroshi_core::content::{notification_frame, personal};
-use noroshi_core::id::{AppId, DeliveryId, NotificationId, UserKey};
+use noroshi_core::delivery::Status;
+use noroshi_core::id::{AppId, DeliveryId, ListId, NotificationId, UserKey};
 use noroshi_core::parcel::{Among, Parcel, Ticket};
 use noroshi_core::progress::{Marks, NewDelivery, Plan, Reach};
 use noroshi_core::publish::BareAddress;
@@ -12,7 +13,6 @@ use noroshi_core::time::Moment;
 
 use crate::commit::Tx;
 use crate::sql::{Db, Row, args};
-use crate::stats::Series;
 use crate::templates::Versions;
 use crate::{Error, Result};
 
@@ -43,11 +43,21 @@ pub(crate) struct Notification {
     pub(crate) plan: Plan,
     pub(crate) category: Option<String>,
     pub(crate) topic: Option<String>,
+    pub(crate) list: Option<ListId>,
     pub(crate) template: Option<String>,
     pub(crate) versions: Option<Versions>,
     pub(crate) bare: BareAddress,
     pub(crate) content: String,
     pub(crate) extras: Option<String>,
+}
+
+/// What a notification's counts are filed under.
+#[derive(Clone, Copy)]
+pub(crate) struct Series<'a> {
+    pub(crate) id: NotificationId,
+    pub(crate) app: AppId,
+    pub(crate) category: Option<&'a str>,
+    pub(crate) template: Option<&'a str>,
 }
 
 /// What moving a notification's recipients needs of it, whether or not it is stored yet.
@@ -84,7 +94,7 @@ impl Notifications {
             concat!(
                 "SELECT id, app_id, created_at, canceled_at, ",
                 plan_columns!(),
-                ", category, topic, template, template_id, layout_id, bare_email, bare_phone, content, extras
+                ", category, topic, list_id, template, template_id, layout_id, bare_email, bare_phone, content, extras
              FROM {v(wanted),} notifications n WHERE id = v.wanted"
             ),
             BTreeSet::from_iter(ids).into_iter().map(|id| args![id]),
@@ -96,7 +106,7 @@ impl Notifications {
                     canceled_at: row.maybe()?,
                     plan: read_plan(row)?,
                     category: row.maybe()?,
-                    topic: row.maybe()?,
+                    topic: row.maybe()?, list: row.maybe()?,
                     template: row.maybe()?,
                     versions: row
                         .maybe()?
@@ -126,7 +136,12 @@ pub(crate) fn notification(db: &mut Db, app: AppId, id: NotificationId) -> Resul
 }
 
 pub(crate) fn bare_reach(address: &BareAddress) -> Reach {
-    Reach { email: address.email.is_some(), phone: address.phone.is_some(), ..Reach::default() }
+    Reach {
+        email: address.email.is_some(),
+        phone: address.phone.is_some(),
+        no_inbox: true,
+        ..Reach::default()
+    }
 }
 
 /// Sends a notification to users' desktops once the transaction has committed. Some have their own text.
@@ -155,19 +170,23 @@ pub(crate) fn show<'a>(
 
 /// Work for providers that a transaction has decided on.
 #[derive(Default)]
-pub(crate) struct NewDeliveries(Vec<(NotificationId, UserKey, Queue, NewDelivery)>);
+pub(crate) struct NewDeliveries(Vec<(NotificationId, UserKey, Queue, NewDelivery, Marks)>);
 
 impl NewDeliveries {
     pub(crate) fn add(&mut self, &Head { series, plan, .. }: &Head, user: UserKey, new: Vec<NewDelivery>) {
         self.0.extend(
-            new.into_iter()
-                .map(|new| (series.id, user, Queue::new(series.app, new.outlet, plan.lane()), new)),
+            new.into_iter().map(|new| {
+                (series.id, user, Queue::new(series.app, new.outlet, plan.lane()), new, plan.marks)
+            }),
         );
     }
 
     pub(crate) fn save(self, tx: &mut Tx) -> Result<()> {
         let mut rows = Vec::with_capacity(self.0.len());
-        for (notification, user, queue, new) in self.0 {
+        for (notification, user, queue, new, marks) in self.0 {
+            if marks.fans_out {
+                tx.journal.counted.delivery(notification, None, Some(Status::Queued));
+            }
             let delivery = DeliveryId(tx.mint());
             rows.push(args![
                 delivery,

@@ -26,14 +26,13 @@ impl<'a> Mover<'a> {
         categories: &'a Categories,
         all: impl Iterator<Item = (Head<'a>, UserKey)>,
     ) -> Result<Self> {
-        let capped = all.filter(|(head, user)| {
-            *user != UserKey::NOBODY && categories.limits(head).caps().next().is_some()
-        });
+        let capped =
+            all.filter(|(head, user)| user.is_user() && categories.limits(head).caps().next().is_some());
         let usages = Usages::lock(tx, capped.map(|(_, user)| user).collect())?;
         Ok(Self { categories, usages, deliveries: NewDeliveries::default(), gathering: Gathering::default() })
     }
 
-    /// Says whether to show it on the user's desktops. A bare address has no caps and no digests.
+    /// Says whether to show it on the user's desktops. Only users have caps and digests.
     pub(crate) fn advance(
         &mut self,
         head: &Head<'a>,
@@ -41,7 +40,7 @@ impl<'a> Mover<'a> {
         progress: &mut Progress,
         situation: Situation<'_>,
     ) -> bool {
-        let limits = if user == UserKey::NOBODY { Default::default() } else { self.categories.limits(head) };
+        let limits = if user.is_user() { self.categories.limits(head) } else { Default::default() };
         let effects = progress.advance(
             head.plan,
             Situation { limits, ..situation },

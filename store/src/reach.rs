@@ -37,33 +37,48 @@ pub(crate) fn by_id<'a>(
     let sql = select_reach!(
         "FROM {v(position, app, id, category),} users u WHERE u.app_id = v.app AND u.id = v.id"
     );
-    look_up(
-        db,
-        sql,
-        wanted
-            .enumerate()
-            .map(|(position, (app, id, category))| args![position, app, id, category])
-            .collect(),
-    )
+    let wanted: Vec<_> = wanted
+        .enumerate()
+        .map(|(position, (app, id, category))| args![position, app, id, category])
+        .collect();
+    look_up(db, sql, wanted.len(), wanted)
 }
 
+/// A key may also be that of a list's row.
 pub(crate) fn by_key<'a>(
     db: &mut Db,
     wanted: impl Iterator<Item = (UserKey, Option<&'a str>)>,
 ) -> Result<Found> {
+    let wanted: Vec<_> = wanted.enumerate().collect();
     let sql = select_reach!("FROM {v(position, who, category),} users u WHERE u.user_key = v.who");
-    look_up(
-        db,
-        sql,
-        wanted.enumerate().map(|(position, (user, category))| args![position, user, category]).collect(),
-    )
+    let users = wanted
+        .iter()
+        .filter(|(_, (key, _))| key.is_user())
+        .map(|&(position, (user, category))| args![position, user, category]);
+    let mut found = look_up(db, sql, wanted.len(), users)?;
+    db.query_each(
+        "SELECT v.position, id, email IS NOT NULL, phone IS NOT NULL, timezone FROM {v(position, wanted),} list_rows WHERE id = v.wanted",
+        wanted.iter().filter(|(_, (key, _))| key.line().is_some()).map(|&(position, (key, _))| args![position, key]),
+        |row| {
+            let (position, key, email, phone): (usize, _, _, _) = (row.take()?, row.take()?, row.take()?, row.take()?);
+            found[position] = Some((key, Reach { no_inbox: true, email, phone, zone: row.maybe()?, ..Reach::default() }));
+            Ok(())
+        },
+    )?;
+    Ok(found)
 }
 
-fn look_up<const N: usize>(db: &mut Db, sql: &'static str, wanted: Vec<[Value; N]>) -> Result<Found> {
-    let mut found = vec![None; wanted.len()];
+fn look_up<'a, const N: usize>(
+    db: &mut Db,
+    sql: &'static str,
+    places: usize,
+    wanted: impl IntoIterator<Item = [Value<'a>; N]>,
+) -> Result<Found> {
+    let mut found = vec![None; places];
     db.query_each(sql, wanted, |row| {
         let (position, user): (usize, _) = (row.take()?, row.take()?);
         let reach = Reach {
+            no_inbox: false,
             email: row.take()?,
             phone: row.take()?,
             push: words(row.maybe()?, |word| {

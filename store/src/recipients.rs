@@ -8,9 +8,8 @@ use noroshi_core::standing::Standing;
 
 use crate::Result;
 use crate::commit::Tx;
-use crate::log::{self, plan_columns};
+use crate::log::{self, Series, plan_columns};
 use crate::sql::{Db, Row, args};
-use crate::stats::Series;
 
 pub(crate) type Key = (NotificationId, UserKey);
 
@@ -76,7 +75,7 @@ pub(crate) fn change(
     keys: impl IntoIterator<Item = Key>,
     mut apply: impl FnMut(Key, &Plan, &mut Standing),
 ) -> Result<()> {
-    let (mut changed, stats) = (Vec::new(), &mut tx.stats);
+    let (mut changed, journal) = (Vec::new(), &mut tx.journal);
     tx.db.query_each(
         concat!(
             "SELECT r.notification_id, r.user_key, n.app_id, n.category, n.template, ",
@@ -97,7 +96,7 @@ pub(crate) fn change(
             if after != before {
                 let series =
                     Series { id: key.0, app, category: category.as_deref(), template: template.as_deref() };
-                stats.add_recipient(series, &plan, Some(&before), &after);
+                journal.recipient(series, key.1, &plan, Some(&before), &after);
                 changed.push((key, after));
             }
             Ok(())

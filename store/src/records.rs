@@ -12,12 +12,13 @@ use crate::sql::{Db, Json, args};
 /// Recipients are read first: a leg that they show as started already has its rows.
 pub(crate) fn load(db: &mut Db, keys: &[Key]) -> Result<BTreeMap<Key, Record>> {
     let records = db.query_each(
-        concat!("SELECT r.notification_id, r.user_key, (SELECT id FROM users WHERE user_key = r.user_key), r.fault, ", standing_columns!(), "
+        concat!("SELECT r.notification_id, r.user_key, (SELECT id FROM users WHERE user_key = r.user_key),
+                 (SELECT coalesce(email, phone) FROM list_rows WHERE id = r.user_key), r.fault, ", standing_columns!(), "
          FROM {v(notification, who),} recipients r WHERE r.notification_id = v.notification AND r.user_key = v.who"),
         keys.iter().map(|&(id, user)| args![id, user]),
         |row| {
             let key: Key = (row.take()?, row.take()?);
-            Ok((key, Record { notification: key.0, user: row.maybe()?, fault: row.maybe()?, standing: read_standing(row)?, rows: Vec::new(), gathered: Vec::new() }))
+            Ok((key, Record { notification: key.0, user: row.maybe()?, address: row.maybe()?, line: key.1.line(), fault: row.maybe()?, standing: read_standing(row)?, rows: Vec::new(), gathered: Vec::new() }))
         },
     )?;
     let mut records: BTreeMap<Key, Record> = records.into_iter().collect();

@@ -22,6 +22,7 @@ pub struct Search {
     pub channel: Option<Channel>,
     pub status: Option<Status>,
     pub category: Option<String>,
+    pub notification: Option<NotificationId>,
     /// When the notification was accepted.
     pub since: Option<Moment>,
     pub until: Option<Moment>,
@@ -87,8 +88,17 @@ fn page(
     mut cursor: SearchCursor,
     limit: usize,
 ) -> Result<Found> {
-    let (oldest, mut deliveries) = (NotificationId::first_at(search.since.unwrap_or(Moment(0))), Vec::new());
-    if let Some(end) = search.until.map(NotificationId::first_at).filter(|&end| end <= cursor.0.0) {
+    let (oldest, mut deliveries) = (
+        NotificationId::first_at(search.since.unwrap_or(Moment(0)))
+            .max(search.notification.unwrap_or(NotificationId(0))),
+        Vec::new(),
+    );
+    let ends = search
+        .until
+        .map(NotificationId::first_at)
+        .into_iter()
+        .chain(search.notification.map(|id| NotificationId(id.0.saturating_add(1))));
+    if let Some(end) = ends.min().filter(|&end| end <= cursor.0.0) {
         cursor = SearchCursor::before(end);
     }
     for _ in 0..READS_PER_PAGE {

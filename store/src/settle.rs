@@ -6,11 +6,12 @@ use noroshi_core::attempt::{Class, Extent, Next, Outcome};
 use noroshi_core::channel::Outlet;
 use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::mail_rates::MailCounts;
-use noroshi_core::stats::Tally;
+
 use noroshi_core::time::Moment;
 use noroshi_core::to_json;
 
 use crate::commit::{Job, Rank, Tx};
+use crate::journal::Move;
 use crate::sql::args;
 use crate::suppressions::{self, NewBan};
 use crate::{Call, Result, Store, captures, mail_counts, recipients};
@@ -119,11 +120,17 @@ fn update_deliveries(tx: &mut Tx, results: &[CallResult]) -> Result<()> {
     let mut overtaken = Vec::new();
     for ((it @ CallResult { call, .. }, timeline), counted) in results.iter().zip(&timelines).zip(counted) {
         match counted {
-            true => tx.stats.add_delivery(
-                call.message.notification,
-                call.ticket.queue.stream.outlet.channel(),
-                Tally::change(Status::Queued, it.state().0),
-            ),
+            true => {
+                let (recipient, (status, reason, _)) =
+                    ((call.message.notification, call.personal.user), it.state());
+                tx.journal.delivery(Move::of_status(
+                    recipient,
+                    call.ticket.delivery,
+                    call.ticket.queue,
+                    [Status::Queued, status],
+                    reason,
+                ));
+            }
             false => {
                 overtaken.push(args![call.ticket.delivery, call.ticket.attempt, timeline, it.provider()])
             }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use noroshi_core::channel::Channel;
-use noroshi_core::id::{AppId, NotificationId};
-use noroshi_core::progress::Plan;
-use noroshi_core::standing::Standing;
+use noroshi_core::id::AppId;
+
 use noroshi_core::stats::{DAY, HOUR, METRICS, Tallies, Tally};
 use noroshi_core::time::{Moment, Span};
 
 use crate::commit::Tx;
+use crate::log::Series;
 use crate::sql::{Value, args};
 use crate::{Result, Store};
 
@@ -19,21 +19,9 @@ macro_rules! metrics {
     };
 }
 
-/// What a notification's counts are filed under.
-#[derive(Clone, Copy)]
-pub(crate) struct Series<'a> {
-    pub(crate) id: NotificationId,
-    pub(crate) app: AppId,
-    pub(crate) category: Option<&'a str>,
-    pub(crate) template: Option<&'a str>,
-}
-
+/// A transaction has few series, and mostly the same one many times in a row.
 #[derive(Default)]
-pub(crate) struct Changes {
-    /// A transaction has few, and mostly the same one many times in a row.
-    filed: Vec<((AppId, Moment, String, String), Tallies)>,
-    unfiled: BTreeMap<NotificationId, Tallies>,
-}
+pub(crate) struct Sums(Vec<((AppId, Moment, String, String), Tallies)>);
 
 #[derive(Debug, Clone)]
 pub struct StatsQuery {
@@ -52,56 +40,24 @@ pub struct StatsRow {
     pub tally: Tally,
 }
 
-impl Changes {
-    pub(crate) fn add_recipient(
-        &mut self,
-        series: Series,
-        plan: &Plan,
-        before: Option<&Standing>,
-        after: &Standing,
-    ) {
-        let (before, after) = (before.map(|it| it.tallies(plan)).unwrap_or_default(), after.tallies(plan));
-        self.file(series, std::array::from_fn(|channel| after[channel] - before[channel]));
-    }
-
-    pub(crate) fn add_delivery(&mut self, id: NotificationId, channel: Channel, change: Tally) {
-        if change != Tally::default() {
-            self.unfiled.entry(id).or_default()[channel as usize] += change;
-        }
-    }
-
-    fn file(&mut self, Series { id, app, category, template }: Series, change: Tallies) {
+impl Sums {
+    pub(crate) fn file(&mut self, Series { id, app, category, template }: Series, change: Tallies) {
         let key =
             (app, id.minted_at().floor(HOUR), category.unwrap_or_default(), template.unwrap_or_default());
         match self
-            .filed
+            .0
             .iter_mut()
             .rfind(|((app, hour, category, template), _)| (*app, *hour, &**category, &**template) == key)
         {
             Some((_, sums)) => sums.iter_mut().zip(change).for_each(|(sum, change)| *sum += change),
-            None => self.filed.push(((key.0, key.1, key.2.into(), key.3.into()), change)),
+            None => self.0.push(((key.0, key.1, key.2.into(), key.3.into()), change)),
         }
     }
 }
 
-pub(crate) fn save(tx: &mut Tx) -> Result<()> {
-    let mut changes = std::mem::take(&mut tx.stats);
-    let unfiled = std::mem::take(&mut changes.unfiled);
-    tx.db.query_each(
-        "SELECT id, app_id, category, template FROM {v(wanted),} notifications WHERE id = v.wanted",
-        unfiled.keys().map(|&id| args![id]),
-        |row| {
-            let (id, app, category, template): (_, _, Option<String>, Option<String>) =
-                (row.take()?, row.take()?, row.maybe()?, row.maybe()?);
-            changes.file(
-                Series { id, app, category: category.as_deref(), template: template.as_deref() },
-                unfiled[&id],
-            );
-            Ok(())
-        },
-    )?;
+pub(crate) fn save(tx: &mut Tx, sums: &Sums) -> Result<()> {
     let mut rows: BTreeMap<_, Tally> = BTreeMap::new();
-    for ((app, hour, category, template), tallies) in &changes.filed {
+    for ((app, hour, category, template), tallies) in &sums.0 {
         for (&channel, &tally) in
             Channel::ALL.iter().zip(tallies).filter(|(_, tally)| **tally != Tally::default())
         {

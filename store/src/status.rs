@@ -1,5 +1,6 @@
 //! What happened to a notification.
 
+use noroshi_core::broadcast::Broadcast;
 use noroshi_core::content::{Content, personal};
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::progress::Plan;
@@ -10,7 +11,7 @@ use noroshi_core::time::Moment;
 
 use crate::log::{self, Notification};
 use crate::sql::{Db, args};
-use crate::{Result, Store, records};
+use crate::{Result, Store, broadcasts, records};
 
 const RECIPIENTS_PER_READ: usize = 1000;
 
@@ -23,8 +24,8 @@ pub struct NotificationStatus {
     pub topic: Option<String>,
     /// With its version.
     pub template: Option<(String, u32)>,
-    /// It has not reached all of its topic's members yet.
-    pub expanding: bool,
+    pub list: Option<String>,
+    pub broadcast: Option<Broadcast>,
     pub counts: Counts,
     pub deliveries: Vec<(DeliveryCursor, Delivery)>,
 }
@@ -88,13 +89,19 @@ impl Store {
 }
 
 pub(crate) fn status(db: &mut Db, notification: Notification, limit: usize) -> Result<NotificationStatus> {
+    let (broadcast, list) = notification
+        .plan
+        .marks
+        .fans_out
+        .then(|| broadcasts::describe(db, &notification))
+        .transpose()?
+        .flatten()
+        .unzip();
     let Notification { id, created_at, canceled_at, plan, content, bare, topic, template, versions, .. } =
         notification;
-    let expanding = topic.is_some()
-        && db.scalar("SELECT EXISTS (SELECT 1 FROM fan_outs WHERE notification_id = $1)", &args![id])?;
     let (mut counts, mut deliveries, mut from) = (Counts::default(), Vec::new(), Some(UserKey::NOBODY));
     while let Some(first) = from {
-        let records = page(db, id, first, RECIPIENTS_PER_READ)?;
+        let records = page(db, id, first, if broadcast.is_some() { limit } else { RECIPIENTS_PER_READ })?;
         from = records.get(RECIPIENTS_PER_READ - 1).map(|(last, _)| UserKey(last.0 + 1));
         for (user, record) in records {
             let theirs = record.deliveries(&plan);
@@ -102,12 +109,15 @@ pub(crate) fn status(db: &mut Db, notification: Notification, limit: usize) -> R
             deliveries.extend(numbered(user, theirs).take(limit - deliveries.len()));
         }
     }
+    if broadcast.is_some() {
+        counts = broadcasts::counts::load(db, id)?;
+    }
     let version = versions
         .map(|it| db.scalar("SELECT version FROM template_versions WHERE id = $1", &args![it.template]))
         .transpose()?;
     // With one recipient, their text is the notification's.
     let own: Option<String> = match version {
-        Some(_) if counts.recipients == 1 => db
+        Some(_) if counts.recipients == 1 && limit > 0 => db
             .first("SELECT content FROM recipients WHERE notification_id = $1 LIMIT 1", &args![id], |row| {
                 row.maybe()
             })?
@@ -123,7 +133,8 @@ pub(crate) fn status(db: &mut Db, notification: Notification, limit: usize) -> R
         bare,
         topic,
         template: template.zip(version),
-        expanding,
+        list: list.flatten(),
+        broadcast,
         counts,
         deliveries,
     })

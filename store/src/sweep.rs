@@ -11,7 +11,7 @@ use crate::alerts::ALERTS_KEPT;
 use crate::captures::CAPTURES_KEPT;
 use crate::commit::Tx;
 use crate::sql::args;
-use crate::{Result, Store, erase, forget, inbox_links};
+use crate::{Result, Store, erase, feed, forget, inbox_links};
 
 /// Rows per step, so that no other write waits long.
 const STEP: usize = 1000;
@@ -30,6 +30,7 @@ impl Store {
                 | forget_what_lapsed(tx)?
                 | erase::what_is_final(tx, STEP)?
                 | forget::step(tx, STEP)?
+                | feed::sequence::all(tx)?
                 | inbox_links::drop_expired(tx, STEP)?)
         })
         .await
@@ -53,6 +54,12 @@ fn bury_dead_nodes(tx: &mut Tx, healthy_since: Moment, grace: Span) -> Result<bo
     for (node, seen_at) in dead {
         tx.db
             .execute("UPDATE deliveries SET caller = 0, due_at = $2 WHERE caller = $1", &args![node, now])?;
+        tx.db
+            .execute("UPDATE jobs SET runner = NULL WHERE place IS NOT NULL AND runner = $1", &args![node])?;
+        tx.db.execute(
+            "UPDATE webhooks SET runner = NULL, idle_until = $2 WHERE idle_until IS NOT NULL AND runner = $1",
+            &args![node, now],
+        )?;
         if somewhere_to_go && now - seen_at > grace && drop_connections(tx, node)? {
             return Ok(true);
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use noroshi_core::channel::Queue;
 use noroshi_core::delivery::{Reason, Status};
-use noroshi_core::id::{NotificationId, UserKey};
+use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::outage::Outlook;
 use noroshi_core::progress::{Prospects, Seen, Situation};
 use noroshi_core::standing::Standing;
@@ -17,15 +17,17 @@ use crate::commit::Tx;
 use crate::log::{self, Notifications};
 use crate::mover::Mover;
 use crate::recipients::{self, standing_columns};
-use crate::sql::{Db, args};
-use crate::{Result, Store, connections, digests, fan_out, reach, schedules};
+use crate::sql::{Db, Row, args};
+use crate::{Result, Store, connections, digests, jobs, reach, schedules, webhooks};
 
-/// Timed work that makes recipients or notifications.
+/// Timed work other than moving recipients and deliveries along.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Chore {
-    FanOuts,
+    Broadcasts,
     Digests,
     Schedules,
+    Jobs,
+    Webhooks,
 }
 
 /// Steps from queue to queue through the index, so the cost does not grow with the backlog.
@@ -68,23 +70,27 @@ impl Store {
             .await
     }
 
-    /// When each kind that has any work is next due. It reads three index entries, however much waits.
+    /// When each kind that has any work is next due. Its cost does not grow with what waits.
     pub async fn chores(&self) -> Result<Vec<(Chore, Moment)>> {
-        let sql = "SELECT (SELECT min(due_at) FROM fan_outs), (SELECT min(due_at) FROM digests), (SELECT min(due_at) FROM schedules WHERE due_at IS NOT NULL)";
-        let due = self
-            .0
-            .timers
-            .run(|db| db.first(sql, &[], |row| Ok([row.maybe()?, row.maybe()?, row.maybe()?])))
-            .await?;
-        Ok([Chore::FanOuts, Chore::Digests, Chore::Schedules]
-            .into_iter()
-            .zip(due.unwrap_or_default())
-            .filter_map(|(chore, due)| Some((chore, due?)))
-            .collect())
+        let sql = concat!(
+            "SELECT (SELECT min(due_at) FROM broadcasts WHERE due_at IS NOT NULL), (SELECT min(due_at) FROM digests),
+                    (SELECT min(due_at) FROM schedules WHERE due_at IS NOT NULL),
+                    (SELECT min(turn_at) FROM jobs j WHERE runner IS NULL AND ", jobs::is_next!(), "),
+                    (SELECT min(idle_until) FROM webhooks w WHERE ", webhooks::has_work!(), ")"
+        );
+        let (now, kinds) =
+            (self.now(), [Chore::Broadcasts, Chore::Digests, Chore::Schedules, Chore::Jobs, Chore::Webhooks]);
+        let read = move |row: &mut Row| {
+            kinds
+                .into_iter()
+                .filter_map(|chore| row.maybe().map(|due| Some((chore, due?))).transpose())
+                .collect()
+        };
+        Ok(self.0.timers.run(move |db| db.first(sql, &args![now], read)).await?.unwrap_or_default())
     }
 
-    /// Does one transaction's worth of what is due. Digests and schedules get one for each app, so
-    /// that neither an app's backlog nor its fault holds up another.
+    /// Does one transaction's worth of what is due for each app, so that neither an app's backlog nor
+    /// its fault holds up another. Jobs and webhooks have runners of their own.
     pub async fn do_chore(&self, chore: Chore) -> Result<()> {
         macro_rules! apps_with_due {
             ($table:literal) => {
@@ -96,18 +102,21 @@ impl Store {
             };
         }
         let (now, mut outcome) = (self.now(), Ok(()));
-        let apps = move |db: &mut Db| {
-            let sql =
-                if chore == Chore::Digests { apps_with_due!("digests") } else { apps_with_due!("schedules") };
+        let apps = move |db: &mut Db| -> Result<Vec<AppId>> {
+            let sql = match chore {
+                Chore::Broadcasts => apps_with_due!("broadcasts"),
+                Chore::Digests => apps_with_due!("digests"),
+                Chore::Schedules => apps_with_due!("schedules"),
+                Chore::Jobs | Chore::Webhooks => return Ok(Vec::new()),
+            };
             db.query(sql, &args![now], |row| row.take())
         };
-        let step = match chore {
-            Chore::FanOuts => return self.write(|tx| fan_out::step(tx, None)).await,
-            Chore::Digests => digests::close::step,
-            Chore::Schedules => schedules::step,
-        };
         for app in self.0.timers.run(apps).await? {
-            outcome = outcome.and(self.write(move |tx| step(tx, app)).await);
+            outcome = outcome.and(match chore {
+                Chore::Broadcasts => self.expand_broadcasts(app).await,
+                Chore::Digests => self.write(move |tx| digests::close::step(tx, app)).await,
+                _ => self.write(move |tx| schedules::step(tx, app)).await,
+            });
         }
         outcome
     }
@@ -182,7 +191,7 @@ fn advance(tx: &mut Tx, queue: Queue, limit: usize, outlook: Outlook) -> Result<
                 started: true,
             }));
         }
-        tx.stats.add_recipient(head.series, head.plan, Some(&it.standing), &standing);
+        tx.journal.recipient(head.series, user, head.plan, Some(&it.standing), &standing);
         moved.push(((id, user), standing));
     }
     recipients::save(tx, &moved)?;

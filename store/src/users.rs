@@ -1,17 +1,30 @@
 //! The directory of users.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+mod write;
+
+use std::collections::{BTreeSet, HashMap};
 
 use noroshi_core::id::{AppId, UserKey};
 use noroshi_core::user::{Profile, User};
 
+use self::write::{merge, update};
+pub(crate) use self::write::{merge_in, upsert};
 use crate::commit::{Job, Rank, Share, Tx};
+use crate::feed::version_of;
 use crate::sql::{Db, Json, Row, args};
 use crate::{Result, Store, cancel, devices, forget};
 
 macro_rules! select_users {
     ($rest:literal) => {
-        concat!("SELECT u.id, email, phone, name, locale, timezone, data, created_at, updated_at ", $rest)
+        select_users!(version_of!("u.user_key", "'user'"), $rest)
+    };
+    ($version:expr, $rest:literal) => {
+        concat!(
+            "SELECT u.id, email, phone, name, locale, timezone, data, created_at, updated_at, ",
+            $version,
+            " ",
+            $rest
+        )
     };
 }
 
@@ -45,20 +58,20 @@ impl Store {
 
     /// Removes the user, stops what was on its way, and erases what it said. Their opt-outs stay.
     pub async fn delete_user(&self, app: AppId, id: String) -> Result<bool> {
-        self.write(move |tx| {
-            let sql = "DELETE FROM users WHERE app_id = $1 AND id = $2 RETURNING user_key";
-            let Some(user) = tx.db.first(sql, &args![app, &id], |row| row.take())? else { return Ok(false) };
-            for device in
-                tx.db.query("SELECT id FROM devices WHERE user_key = $1", &args![user], |row| row.take())?
-            {
-                devices::revoke(tx, user, device)?;
-            }
-            cancel::end_for_deleted_user(tx, user)?;
-            forget::begin(tx, user)?;
-            Ok(true)
-        })
-        .await
+        self.write(move |tx| delete(tx, app, &id)).await
     }
+}
+
+/// The user's own row goes last, so that the feed can still name them for the rest.
+pub(crate) fn delete(tx: &mut Tx, app: AppId, id: &str) -> Result<bool> {
+    let sql = "SELECT user_key FROM users WHERE app_id = $1 AND id = $2 {FOR UPDATE}";
+    let Some(user) = tx.db.first(sql, &args![app, id], |row| row.take())? else { return Ok(false) };
+    for device in tx.db.query("SELECT id FROM devices WHERE user_key = $1", &args![user], |row| row.take())? {
+        devices::revoke(tx, user, device)?;
+    }
+    cancel::end_for_deleted_user(tx, user)?;
+    forget::begin(tx, user)?;
+    tx.db.execute("DELETE FROM users WHERE user_key = $1", &args![user]).map(|_| true)
 }
 
 struct PutUser {
@@ -103,12 +116,13 @@ pub(crate) fn profiles(
     db: &mut Db,
     users: impl IntoIterator<Item = UserKey>,
 ) -> Result<HashMap<UserKey, Profile>> {
-    let sql = select_users!(", user_key FROM {v(who),} users u WHERE user_key = v.who");
+    // A template has no use for the version, so the key takes its place.
+    let sql = select_users!("user_key", "FROM {v(who),} users u WHERE user_key = v.who");
     let found =
         db.query_each(sql, BTreeSet::from_iter(users).into_iter().map(|user| args![user]), |row| {
-            Ok((read_user(row)?, row.take()?))
+            read_user(row)
         })?;
-    Ok(found.into_iter().map(|(user, key)| (key, user.into())).collect())
+    Ok(found.into_iter().map(|user| (UserKey(user.version), user.into())).collect())
 }
 
 pub(crate) fn any_in_zones(db: &mut Db, app: AppId, zones: &[String]) -> Result<bool> {
@@ -121,60 +135,6 @@ pub(crate) fn any_in_zones(db: &mut Db, app: AppId, zones: &[String]) -> Result<
             |row| row.take(),
         )?
         .contains(&true))
-}
-
-pub(crate) fn upsert<'a>(
-    tx: &mut Tx,
-    profiles: impl IntoIterator<Item = (AppId, &'a str, &'a Profile)>,
-) -> Result<()> {
-    let (changes, now) = (merge(profiles), tx.now);
-    tx.db.execute_each(
-        "INSERT INTO users {VALUES app_id, id, email, phone, name, locale, timezone, data, created_at, updated_at}
-         ON CONFLICT DO NOTHING",
-        changes.iter().map(|(&(app, id), fields)| {
-            let [email, phone, name, locale, timezone, data] = fields.map(Option::flatten);
-            args![app, id, email, phone, name, locale, timezone, data, now, now]
-        }),
-    )?;
-    update(tx, &changes)
-}
-
-/// Each user once and in order, with the last word on each field.
-type Changes<'a> = BTreeMap<(AppId, &'a str), [Option<Option<&'a str>>; 6]>;
-
-fn merge<'a>(profiles: impl IntoIterator<Item = (AppId, &'a str, &'a Profile)>) -> Changes<'a> {
-    let mut changes = Changes::new();
-    for (app, id, it) in profiles {
-        let texts = [&it.email, &it.phone, &it.name, &it.locale, &it.timezone]
-            .map(|field| field.as_ref().map(Option::as_deref));
-        let data = it.data.as_ref().map(|data| data.as_ref().map(|data| data.get()));
-        for (field, change) in
-            changes.entry((app, id)).or_default().iter_mut().zip(texts.into_iter().chain([data]))
-        {
-            *field = change.or(*field);
-        }
-    }
-    changes
-}
-
-/// No stored field is empty, so here null means "keep" and the empty text means "clear".
-fn update(tx: &mut Tx, changes: &Changes) -> Result<()> {
-    let now = tx.now;
-    tx.db.execute_each(
-        "UPDATE users AS u SET
-             email = nullif(coalesce(v.email, u.email), ''), phone = nullif(coalesce(v.phone, u.phone), ''),
-             name = nullif(coalesce(v.name, u.name), ''), locale = nullif(coalesce(v.locale, u.locale), ''),
-             timezone = nullif(coalesce(v.zone, u.timezone), ''), data = nullif(coalesce(v.data, u.data), ''),
-             updated_at = v.now
-         {FROM v(app, id, email, phone, name, locale, zone, data, now)}
-         WHERE u.app_id = v.app AND u.id = v.id AND (
-             v.email <> coalesce(u.email, '') OR v.phone <> coalesce(u.phone, '') OR v.name <> coalesce(u.name, '')
-             OR v.locale <> coalesce(u.locale, '') OR v.zone <> coalesce(u.timezone, '') OR v.data <> coalesce(u.data, ''))",
-        changes.iter().map(|(&(app, id), fields)| {
-            let [email, phone, name, locale, timezone, data] = fields.map(|field| field.map(Option::unwrap_or_default));
-            args![app, id, email, phone, name, locale, timezone, data, now]
-        }),
-    )
 }
 
 fn find(db: &mut Db, app: AppId, id: &str) -> Result<Option<User>> {
@@ -192,5 +152,6 @@ fn read_user(row: &mut Row) -> Result<User> {
         data: row.maybe()?.map(|Json(data)| data),
         created_at: row.take()?,
         updated_at: row.take()?,
+        version: row.take()?,
     })
 }

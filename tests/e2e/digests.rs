@@ -15,6 +15,7 @@ on_both_profiles!(
     what_was_read_or_canceled_is_left_out,
     odd_items_and_long_waits_lose_nothing,
     a_cancel_reaches_into_a_digest_that_waits_for_its_provider,
+    an_item_that_expires_leaves_a_digest_that_waits_for_its_provider,
     a_digest_seen_on_the_desktop_is_not_mailed,
 );
 
@@ -131,6 +132,24 @@ async fn a_cancel_reaches_into_a_digest_that_waits_for_its_provider(setup: Setup
     world.mail.fail_all(None);
     assert_eq!(world.letters("a", 1).await[0].text.trim(), "kept");
     api.assert_stats_match_the_log().await;
+}
+
+async fn an_item_that_expires_leaves_a_digest_that_waits_for_its_provider(setup: Setup) {
+    let world = setup.with("retry = { first_delay = '1s', max_delay = '1s', attempts = 90 }").start().await;
+    let api = &world.api;
+    api.add_user("a").await;
+    api.put("/v1/categories/c", json!({"channels": ["email"], "digest": {"window": "1h"}})).await;
+    let ids = api
+        .publish_all(["expired", "kept"].iter().map(|it| json!({"to": "a", "body": it, "category": "c"})))
+        .await;
+    world.mail.fail_all(Some(Fault::Refuse(451, "try later".into())));
+    world.setup.close_digests().await;
+    api.ends(&ids[0], "email", "skipped digested").await;
+    let expire = "UPDATE notifications SET expires_at = 1 WHERE id = (SELECT min(id) FROM notifications)";
+    world.setup.sql(expire, expire).await;
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    world.mail.fail_all(None);
+    assert_eq!(world.letters("a", 1).await[0].text.trim(), "kept");
 }
 
 async fn a_digest_seen_on_the_desktop_is_not_mailed(setup: Setup) {

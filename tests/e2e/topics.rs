@@ -19,7 +19,7 @@ async fn a_topic_reaches_each_member_once_through_a_crash(setup: Setup) {
     world.setup.sql(everyone, everyone).await;
     let id = world.api.publish(json!({"to": {"topic": "all"}, "body": "x", "channels": ["desktop"]})).await;
     world.crash("dispatcher").await;
-    let status = world.api.status_when(&id, |it| it["expanding"].is_null()).await;
+    let status = world.api.status_when(&id, |it| it["broadcast"]["status"] == "done").await;
     assert_eq!(status["counts"]["recipients"], 5000);
     assert_eq!(world.api.list("/v1/topics/all/members", 1000).await.len(), 5000);
     assert_eq!(world.api.assert_stats_match_the_log().await["accepted"], 10_000);

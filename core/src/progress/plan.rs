@@ -26,8 +26,9 @@ pub struct Marks {
     pub track_clicks: bool,
     /// It is a digest of others.
     pub digest: bool,
-    /// It goes to a topic.
+    /// It goes to a topic, a list or everyone.
     pub fans_out: bool,
+    pub paused: bool,
 }
 
 impl Plan {
@@ -49,16 +50,17 @@ impl Plan {
 /// The stored form. Add new marks at the end.
 impl Marks {
     pub fn bits(self) -> i64 {
-        let Self { required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out } = self;
+        let Self { required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out, paused } =
+            self;
         (0..)
-            .zip([required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out])
+            .zip([required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out, paused])
             .map(|(bit, on)| i64::from(on) << bit)
             .sum()
     }
 
     pub fn from_bits(bits: i64) -> Self {
-        let [required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out] =
+        let [required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out, paused] =
             std::array::from_fn(|bit| bits >> bit & 1 == 1);
-        Self { required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out }
+        Self { required, sensitive, unsubscribe, track_opens, track_clicks, digest, fans_out, paused }
     }
 }

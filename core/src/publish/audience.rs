@@ -5,6 +5,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use crate::broadcast::Group;
 use crate::channel::Channel;
 use crate::input::{self, Checked, Invalid};
 use crate::user::Profile;
@@ -12,7 +13,7 @@ use crate::user::Profile;
 /// For one request. All of them are written in one transaction, which others wait behind.
 pub const MAX_RECIPIENTS: usize = 10_000;
 
-/// A user id, a user to create or update, a bare address, a topic, or a list of users.
+/// A user id, a user to create or update, a bare address, a group, or a list of users.
 #[derive(Debug, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum To {
@@ -20,6 +21,14 @@ pub enum To {
     Profile(Box<Profile>),
     Topic {
         topic: String,
+    },
+    /// A recipient list that was imported.
+    Imported {
+        list: String,
+    },
+    /// Every user of the app.
+    Everyone {
+        everyone: bool,
     },
     #[schema(no_recursion)]
     List(Vec<To>),
@@ -30,7 +39,7 @@ pub enum Audience {
     /// Each user once.
     Users(Vec<Addressee>),
     Bare(BareAddress),
-    Topic(String),
+    Group(Group),
 }
 
 #[derive(Debug, Clone)]
@@ -50,7 +59,7 @@ impl Audience {
     pub fn users(&self) -> &[Addressee] {
         match self {
             Self::Users(users) => users,
-            Self::Bare(_) | Self::Topic(_) => &[],
+            Self::Bare(_) | Self::Group(_) => &[],
         }
     }
 
@@ -70,7 +79,14 @@ impl To {
     /// With all that is known of the person at a bare address.
     pub(super) fn into_audience(self) -> Checked<(Audience, Option<Profile>)> {
         match self {
-            Self::Topic { topic } => input::name("to.topic", &topic).map(|()| (Audience::Topic(topic), None)),
+            Self::Topic { topic } => {
+                input::name("to.topic", &topic).map(|()| (Audience::Group(Group::Topic(topic)), None))
+            }
+            Self::Imported { list } => {
+                input::name("to.list", &list).map(|()| (Audience::Group(Group::List(list)), None))
+            }
+            Self::Everyone { everyone: true } => Ok((Audience::Group(Group::Everyone), None)),
+            Self::Everyone { everyone: false } => Err(Invalid::new("to.everyone", "can only be true")),
             Self::Profile(profile) if profile.id.is_none() => {
                 let profile = profile.normalised().map_err(|fault| fault.within("to"))?;
                 let address = BareAddress {
@@ -111,7 +127,7 @@ impl To {
                     .ok_or_else(|| Invalid::new(field, "needs an id when it is in a list"))?;
                 Ok(Addressee { id, profile: Some(Box::new(profile)) })
             }
-            Self::List(_) | Self::Topic { .. } => {
+            Self::List(_) | Self::Topic { .. } | Self::Imported { .. } | Self::Everyone { .. } => {
                 Err(Invalid::new(field, "must be a user when it is in a list"))
             }
         }
@@ -136,14 +152,22 @@ impl<'de> Deserialize<'de> for To {
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<To, A::Error> {
                 let first: Option<String> = map.next_key()?;
-                if first.as_deref() != Some("topic") {
-                    return Deserialize::deserialize(MapAccessDeserializer::new(Resumed { first, map }))
-                        .map(To::Profile);
-                }
-                let topic = map.next_value()?;
-                map.next_key::<de::IgnoredAny>()?.map_or(Ok(To::Topic { topic }), |_| {
-                    Err(de::Error::custom("a topic goes with no other field"))
-                })
+                let group = match first.as_deref() {
+                    Some("topic") => To::Topic { topic: map.next_value()? },
+                    Some("list") => To::Imported { list: map.next_value()? },
+                    Some("everyone") => To::Everyone { everyone: map.next_value()? },
+                    _ => {
+                        return Deserialize::deserialize(MapAccessDeserializer::new(Resumed { first, map }))
+                            .map(To::Profile);
+                    }
+                };
+                let crowded = |_| {
+                    Err(de::Error::custom(format_args!(
+                        "`{}` goes with no other field",
+                        first.unwrap_or_default()
+                    )))
+                };
+                map.next_key::<de::IgnoredAny>()?.map_or(Ok(group), crowded)
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<To, A::Error> {

@@ -122,7 +122,11 @@ pub(super) fn render(
                 .detail()
                 .map_or_else(|| format!("`{}` is missing", crate::text::detail(expression)), String::from);
             Invalid {
-                field: if name.contains("`data") { "data" } else { "template" }.into(),
+                field: ["data", "row"]
+                    .into_iter()
+                    .find(|root| name.contains(&format!("`{root}")))
+                    .unwrap_or("template")
+                    .into(),
                 ..refuse(&format_args!("at {place}: {name}"))
             }
         }

@@ -17,6 +17,7 @@ pub struct Facts {
     data: Value,
     sender: Value,
     url: Option<Value>,
+    row: Option<Value>,
 }
 
 pub struct Scope<'a> {
@@ -43,32 +44,53 @@ impl Object for Variables {
     }
 }
 
+/// A list's row. A column answers to its header in any letter case, as it does in an import.
+#[derive(Debug)]
+struct Cells {
+    own: Value,
+    others: Value,
+}
+
+impl Object for Cells {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let find = |key: &str| {
+            [&self.others, &self.own]
+                .into_iter()
+                .find_map(|it| it.get_attr(key).ok().filter(|it| !it.is_undefined()))
+        };
+        find(key.as_str()?).or_else(|| find(&crate::import::key(key.as_str()?)))
+    }
+}
+
 impl Facts {
     pub fn new(content: &Content) -> Self {
         let sender = content.sender.as_ref().map_or(Value::UNDEFINED, |sender| Serde(sender).into());
-        Self { data: object(content.data.as_deref()), sender, url: content.url.as_ref().map(Value::from) }
+        Self {
+            data: object(content.data.as_deref()),
+            sender,
+            url: content.url.as_ref().map(Value::from),
+            row: None,
+        }
+    }
+
+    pub fn for_row(&self, row: Option<&Profile>) -> Self {
+        let cells = |row: &Profile| Cells {
+            own: Value::from_object(Variables(texts(row).collect())),
+            others: data(row),
+        };
+        Self { row: row.map(|row| Value::from_object(cells(row))), ..self.clone() }
     }
 
     /// A field that the user lacks is missing, so that printing it is an error.
     pub fn scope<'a>(&self, user: &'a Profile, fuel_used: &'a Cell<u64>) -> Scope<'a> {
-        let texts = [
-            ("email", &user.email),
-            ("phone", &user.phone),
-            ("name", &user.name),
-            ("locale", &user.locale),
-            ("timezone", &user.timezone),
-        ];
-        let texts = texts
-            .into_iter()
-            .filter_map(|(name, text)| Some((name, text.as_ref()?.as_ref()?)))
-            .chain(user.id.as_ref().map(|id| ("id", id)));
-        let data = ("data", object(user.data.as_ref().and_then(Option::as_deref)));
-        let fields = Variables(texts.map(|(name, text)| (name, text.into())).chain([data]).collect());
-        let mut variables = vec![
+        let fields = Variables(texts(user).chain([("data", data(user))]).collect());
+        let mut variables = Vec::with_capacity(8);
+        variables.extend([
             ("user", Value::from_object(fields)),
             ("data", self.data.clone()),
             ("sender", self.sender.clone()),
-        ];
+        ]);
+        variables.extend(self.row.clone().map(|row| ("row", row)));
         variables.extend(self.url.clone().map(|url| ("url", url)));
         // They are known only when a mail is sent.
         variables.extend([("unsubscribe_url", Value::from("#")), ("preferences_url", Value::from("#"))]);
@@ -116,6 +138,18 @@ impl<'a> Scope<'a> {
     pub(super) fn burn(&self, fuel: u64) {
         self.fuel_used.update(|used| used + fuel);
     }
+}
+
+fn texts(user: &Profile) -> impl Iterator<Item = (&'static str, Value)> {
+    let Profile { id, email, phone, name, locale, timezone, .. } = user;
+    let all =
+        [("email", email), ("phone", phone), ("name", name), ("locale", locale), ("timezone", timezone)];
+    let given = all.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.as_ref()?)));
+    given.chain(id.as_ref().map(|id| ("id", id))).map(|(name, text)| (name, text.into()))
+}
+
+fn data(user: &Profile) -> Value {
+    object(user.data.as_ref().and_then(Option::as_deref))
 }
 
 /// A member that is `null` counts as missing, so that no filter can make "None" of it.

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashMap;
 
+use noroshi_core::broadcast::Group;
 use noroshi_core::channel::{Outlet, Queue};
 use noroshi_core::content::Extras;
-use noroshi_core::id::{AppId, NotificationId, UserKey};
+use noroshi_core::id::{AppId, ListId, NotificationId, UserKey};
+use noroshi_core::import::Layout;
 use noroshi_core::input::{Checked, Invalid};
 use noroshi_core::progress::Plan;
 use noroshi_core::publish::{Addressee, Audience, Draft, Idempotency, Zones};
@@ -17,10 +19,9 @@ use super::{Accepted, Answer, Refusal};
 use crate::categories::Categories;
 use crate::commit::Tx;
 use crate::idempotency::Keys;
-use crate::log::{Head, Notification};
-use crate::stats::Series;
+use crate::log::{Head, Notification, Series};
 use crate::templates::{self, Versions};
-use crate::{Result, reach, users};
+use crate::{Result, jobs, lists, reach, users};
 
 pub(super) struct Judge<'a, 'f> {
     pub(super) admitted: Vec<Admitted<'a>>,
@@ -30,18 +31,22 @@ pub(super) struct Judge<'a, 'f> {
     found: &'f reach::Found,
     position: usize,
     profiles: HashMap<UserKey, Profile>,
+    lists: HashMap<(AppId, &'a str), Option<(ListId, Layout)>>,
+    /// Of those that broadcasts are to tell when they end, the ones that cannot be reached.
+    untellable: HashMap<(AppId, &'a str), Invalid>,
     /// What earlier drafts are about to make of users.
     changed: HashMap<(AppId, &'a str), Vec<&'a Profile>>,
     fuel: Cell<u64>,
 }
 
 /// A draft that will be stored.
-pub(super) struct Admitted<'a> {
-    pub(super) id: NotificationId,
-    pub(super) app: AppId,
-    pub(super) draft: &'a Draft,
+pub(crate) struct Admitted<'a> {
+    pub(crate) id: NotificationId,
+    pub(crate) app: AppId,
+    pub(crate) draft: &'a Draft,
+    pub(crate) list: Option<ListId>,
     /// With what its category adds.
-    pub(super) plan: Cow<'a, Plan>,
+    pub(crate) plan: Cow<'a, Plan>,
     pub(super) versions: Option<Versions>,
     pub(super) chosen: Chosen,
 }
@@ -70,7 +75,16 @@ impl<'a, 'f> Judge<'a, 'f> {
         found: &'f reach::Found,
     ) -> Result<Self> {
         let (mut names, mut needed, mut position) = (Vec::new(), Vec::new(), 0);
+        let (mut lists, mut untellable) = (HashMap::new(), HashMap::new());
         for (app, draft) in drafts {
+            if let Audience::Group(Group::List(name)) = &draft.audience {
+                lists.insert((app, &**name), lists::newest(tx.db, app, name)?);
+            }
+            if let Some(whom) = &draft.notify {
+                untellable.extend(
+                    jobs::notice::check(tx.db, app, whom)?.err().map(|fault| ((app, &**whom), fault)),
+                );
+            }
             let users = &found[position..][..draft.audience.users().len()];
             position += users.len();
             if let Some((name, _)) = &draft.template {
@@ -87,6 +101,8 @@ impl<'a, 'f> Judge<'a, 'f> {
             found,
             position: 0,
             profiles,
+            lists,
+            untellable,
             changed: HashMap::new(),
             fuel: Cell::new(0),
         })
@@ -128,13 +144,27 @@ impl<'a, 'f> Judge<'a, 'f> {
     /// Saves most of the empty runs of a topic's schedule, without reading the topic.
     fn has_anyone_in_turn(&self, tx: &mut Tx, app: AppId, draft: &Draft) -> Result<bool> {
         match (&draft.audience, &draft.scheduled) {
-            (Audience::Topic(_), Some(Zones::Only(zones))) => users::any_in_zones(tx.db, app, zones),
+            (Audience::Group(Group::Topic(_) | Group::Everyone), Some(Zones::Only(zones))) => {
+                users::any_in_zones(tx.db, app, zones)
+            }
             _ => Ok(true),
         }
     }
 
     pub(super) fn admit(&mut self, tx: &Tx, app: AppId, draft: &'a Draft) -> Answer {
         let mut plan = Cow::Borrowed(&draft.plan);
+        if let Some(fault) = draft.notify.as_deref().and_then(|whom| self.untellable.get(&(app, whom))) {
+            return Err(Refusal::Invalid(fault.clone()));
+        }
+        let list = match &draft.audience {
+            Audience::Group(Group::List(name)) => {
+                Some(self.lists[&(app, &**name)].as_ref().ok_or_else(|| Refusal::UnknownList(name.clone()))?)
+            }
+            _ => None,
+        };
+        if let Some(route) = list.and_then(|(_, layout)| layout.route()).filter(|_| draft.takes_route) {
+            plan.to_mut().route = route;
+        }
         self.categories
             .get(app, draft.category.as_deref())
             .into_iter()
@@ -146,6 +176,10 @@ impl<'a, 'f> Judge<'a, 'f> {
                 self.templates.get(app, name).map(|(stencil, versions)| (stencil, facts, versions))
             })
             .transpose()?;
+        if let Some((stencil, facts, _)) = template.filter(|_| plan.marks.fans_out) {
+            let facts = facts.for_row(list.map(|(_, layout)| layout.sample()).as_ref());
+            stencil.check_for_many(&facts, &plan.route, &self.fuel).map_err(Refusal::Invalid)?;
+        }
         let chosen = self.choose(app, draft, &plan, template.map(|(stencil, facts, _)| (stencil, facts)))?;
         // What a digest holds was accepted long ago.
         let blocked = |outlet: &Outlet| {
@@ -164,6 +198,7 @@ impl<'a, 'f> Judge<'a, 'f> {
             id,
             app,
             draft,
+            list: list.map(|&(id, _)| id),
             plan,
             versions: template.map(|(.., versions)| versions),
             chosen,
@@ -193,12 +228,7 @@ impl<'a, 'f> Judge<'a, 'f> {
         has_fuel()?;
         let users = match &draft.audience {
             Audience::Users(users) => users,
-            Audience::Topic(_) => {
-                let fault = render(&Profile::default(), false)
-                    .and_then(Result::err)
-                    .filter(|fault| fault.field == "data");
-                return fault.map_or(Ok(Vec::new()), |fault| Err(Refusal::Invalid(fault)));
-            }
+            Audience::Group(_) => return Ok(Vec::new()),
             Audience::Bare(_) => {
                 let extras =
                     template.and_then(|_| Notification::parsed::<Extras>(draft.extras.as_deref()).ok());

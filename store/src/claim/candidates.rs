@@ -18,10 +18,11 @@ use noroshi_core::user::Profile;
 
 use super::Call;
 use crate::commit::Tx;
+use crate::digests::retract;
 use crate::log::{Notification, Notifications};
 use crate::recipients::{progress_columns, read_progress};
 use crate::sql::{Db, Json, args};
-use crate::{Result, consent, suppressions, templates, users};
+use crate::{Result, consent, lists, suppressions, templates, users};
 
 pub(crate) struct Candidate {
     pub(crate) call: Call,
@@ -59,21 +60,35 @@ struct Common<'a> {
 /// Locks the deliveries that the tickets are still good for.
 pub(crate) fn candidates(tx: &mut Tx, tickets: &[Ticket]) -> Result<Vec<Candidate>> {
     let mut rows = lock(tx.db, tickets)?;
-    let (notifications, mut common) =
+    let (mut notifications, mut common) =
         (Notifications::load(tx.db, rows.iter().map(|row| row.notification))?, HashMap::new());
+    let digests =
+        rows.iter().filter(|row| notifications.get(row.notification).is_ok_and(|it| it.plan.marks.digest));
+    if retract::drop_expired(tx, digests.map(|row| (row.notification, row.user)).collect())? {
+        notifications = Notifications::load(tx.db, rows.iter().map(|row| row.notification))?;
+    }
+    let list_of = |row: &Stored| (notifications.get(row.notification).ok().and_then(|it| it.list), row.user);
+    let list_rows = lists::rows(tx.db, rows.iter().map(list_of))?;
     for it in notifications.all() {
         let says =
             Arc::new((Notification::parsed(Some(&it.content))?, Notification::parsed(it.extras.as_deref())?));
         let stencil = it.versions.map(|versions| templates::stencil(tx.db, tx.node, versions)).transpose()?;
         common.insert(it.id, Common { notification: it, says, stencil });
     }
-    for row in &mut rows {
-        let bare = &notifications.get(row.notification)?.bare;
-        if row.user == UserKey::NOBODY {
-            row.to.address = if row.channel() == Channel::Email { &bare.email } else { &bare.phone }
-                .clone()
-                .unwrap_or_default();
-        }
+    for row in rows.iter_mut().filter(|row| !row.user.is_user()) {
+        let (bare, listed) = (&notifications.get(row.notification)?.bare, list_rows.get(&list_of(row)));
+        let Profile { email, phone, name, locale, .. } = listed.cloned().unwrap_or_default();
+        let address = if row.channel() == Channel::Email {
+            email.flatten().or(bare.email.clone())
+        } else {
+            phone.flatten().or(bare.phone.clone())
+        };
+        row.to = Recipient {
+            address: address.unwrap_or_default(),
+            name: name.flatten(),
+            locale: locale.flatten(),
+            ..Recipient::default()
+        };
     }
     let addressed = || rows.iter().enumerate().filter(|(_, row)| row.channel() != Channel::Push);
     let suppressed = suppressions::among(
@@ -85,16 +100,23 @@ pub(crate) fn candidates(tx: &mut Tx, tickets: &[Ticket]) -> Result<Vec<Candidat
         tx.db,
         addressed().map(|(index, row)| (index, row.ticket.queue, &*row.to.address, category(row))),
     )?;
+    let strangers = addressed().filter(|(_, row)| !row.user.is_user());
+    let owners_opted_out = consent::owners_off(
+        tx.db,
+        strangers.map(|(index, row)| (index, row.ticket.queue, &*row.to.address, category(row))),
+    )?;
     suppressed.into_iter().for_each(|index| rows[index].suppressed = true);
-    opted_out.into_iter().for_each(|index| rows[index].opted_out = true);
+    opted_out.into_iter().chain(owners_opted_out).for_each(|index| rows[index].opted_out = true);
     let profiles = users::profiles(
         tx.db,
-        rows.iter().filter(|row| common[&row.notification].stencil.is_some()).map(|row| row.user),
+        rows.iter()
+            .filter(|row| common[&row.notification].stencil.is_some() && row.user.is_user())
+            .map(|row| row.user),
     )?;
     Ok(rows
         .into_iter()
-        .map(|row| (&common[&row.notification], profiles.get(&row.user), row))
-        .map(|(common, profile, row)| row.judge(common, profile, tx.now))
+        .map(|row| (&common[&row.notification], profiles.get(&row.user), list_rows.get(&list_of(&row)), row))
+        .map(|(common, profile, listed, row)| row.judge(common, profile, listed, tx.now))
         .collect())
 }
 
@@ -147,6 +169,7 @@ impl Stored {
         self,
         Common { notification, says, stencil }: &Common,
         profile: Option<&Profile>,
+        listed: Option<&Profile>,
         now: Moment,
     ) -> Candidate {
         let plan = &notification.plan;
@@ -160,13 +183,13 @@ impl Stored {
             expires: plan.expires,
             unless: legs.next().and_then(|leg| leg.unless),
             evidence: self.progress.evidence,
-            user_deleted: self.no_user && self.user != UserKey::NOBODY,
+            user_deleted: self.no_user && self.user.is_user(),
             opted_out: self.opted_out && !plan.marks.required,
             suppressed: self.suppressed,
             has_address: !self.to.address.is_empty(),
         };
         let template = stencil.clone().map(|stencil| {
-            Box::new((stencil, profile.or(says.1.recipient.as_ref()).cloned().unwrap_or_default()))
+            Box::new((stencil, profile.or(listed).or(says.1.recipient.as_ref()).cloned().unwrap_or_default()))
         });
         let call = Call {
             ticket: self.ticket,
@@ -178,7 +201,12 @@ impl Stored {
                 expires: plan.expires,
                 links: Default::default(),
             },
-            personal: Personal { user: self.user, marks: plan.marks, template },
+            personal: Personal {
+                user: self.user,
+                marks: plan.marks,
+                row: listed.filter(|_| template.is_some()).cloned().map(Box::new),
+                template,
+            },
             device: self.device,
             claimed_at: now,
             calls: self.calls,

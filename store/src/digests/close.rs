@@ -19,7 +19,7 @@ use crate::commit::Tx;
 use crate::log::{Notification, Notifications};
 use crate::recipients::{self, Key};
 use crate::sql::args;
-use crate::{Result, accept, reach, templates, users};
+use crate::{Result, accept, lists, reach, templates, users};
 
 const PER_STEP: usize = 200;
 
@@ -170,26 +170,21 @@ fn other_digests<'a>(tx: &mut Tx, items: impl Iterator<Item = &'a Key>) -> Resul
 impl Closing {
     fn digest(&self, tx: &mut Tx, notifications: &Notifications) -> Result<Digest> {
         let profile = self.profile.clone().unwrap_or_default();
-        Ok(Digest {
-            items: shown_items(tx, notifications, &self.included, &profile, self.channel)?,
-            user: profile.id.unwrap_or_default(),
-            category: self.category.clone(),
-            channel: self.channel,
-            group: self.group.clone(),
-            count: self.included.len(),
-            expires: self.expires,
-        })
+        let digest =
+            assemble(tx, notifications, &self.included, (self.user, &profile), self.channel, self.expires)?;
+        Ok(Digest { category: self.category.clone(), group: self.group.clone(), ..digest })
     }
 }
 
-/// The first of them, as the channel would have shown each.
-pub(super) fn shown_items(
+/// It has the first of them, as the channel would have shown each, and no category or group yet.
+pub(super) fn assemble(
     tx: &mut Tx,
     notifications: &Notifications,
     ids: &[NotificationId],
-    profile: &Profile,
+    (user, profile): (UserKey, &Profile),
     channel: Channel,
-) -> Result<Vec<(Content, Moment)>> {
+    expires: Moment,
+) -> Result<Digest> {
     let (fuel, mut items) = (Cell::new(0), Vec::new());
     for &id in ids.iter().take(MAX_LISTED) {
         let it = notifications.get(id)?;
@@ -198,11 +193,14 @@ pub(super) fn shown_items(
             match it.versions.map(|versions| templates::stencil(tx.db, tx.node, versions)).transpose()? {
                 None => Some(content),
                 Some(stencil) => {
-                    let rendered = stencil.render(channel, &Facts::new(&content).scope(profile, &fuel));
+                    let row = lists::rows(tx.db, [(it.list, user)])?.into_values().next();
+                    let rendered = stencil
+                        .render(channel, &Facts::new(&content).for_row(row.as_ref()).scope(profile, &fuel));
                     rendered.ok().map(|rendered| rendered.into_message(&(content, Extras::default())).0)
                 }
             };
         items.extend(shown.map(|content| (content, it.created_at)));
     }
-    Ok(items)
+    let (user, [category, group]) = (profile.id.clone().unwrap_or_default(), Default::default());
+    Ok(Digest { items, user, category, channel, group, count: ids.len(), expires })
 }

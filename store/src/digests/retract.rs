@@ -1,10 +1,12 @@
-//! Taking canceled notifications out of digests that have closed and still wait for a provider.
+//! Taking canceled and expired notifications out of digests that have closed and still wait for a provider.
+
+use std::collections::BTreeSet;
 
 use noroshi_core::content::Content;
 use noroshi_core::digest::{Digest, MAX_LISTED};
 use noroshi_core::id::{NotificationId, UserKey};
 
-use super::close::shown_items;
+use super::close::assemble;
 use crate::commit::Tx;
 use crate::log::{Notification, Notifications};
 use crate::recipients::Key;
@@ -27,13 +29,27 @@ pub(crate) fn retract(tx: &mut Tx, canceled: &[Key]) -> Result<Vec<Key>> {
     Ok(emptied)
 }
 
+/// For when digests are about to be sent. One expires with its last item, so none is left empty.
+/// Says whether any was written again.
+pub(crate) fn drop_expired(tx: &mut Tx, digests: BTreeSet<Key>) -> Result<bool> {
+    let now = tx.now;
+    let stale: Vec<Key> = tx.db.query_each(
+        "SELECT DISTINCT sent_in, user_key FROM {v(digest, now),} digest_items i
+         WHERE sent_in = v.digest AND (SELECT expires_at FROM notifications WHERE id = i.notification_id) <= v.now",
+        digests.into_iter().map(|(id, _)| args![id, now]),
+        crate::recipients::read_key,
+    )?;
+    stale.iter().try_for_each(|&(id, user)| rewrite(tx, id, user).map(drop))?;
+    Ok(!stale.is_empty())
+}
+
 fn rewrite(tx: &mut Tx, id: NotificationId, user: UserKey) -> Result<bool> {
     // Two cancels at once must not each keep the other's item.
     tx.db.execute("UPDATE notifications SET content = content WHERE id = $1", &args![id])?;
     let rest: Vec<NotificationId> = tx.db.query(
         "SELECT i.notification_id FROM digest_items i WHERE i.sent_in = $1 AND EXISTS (
-             SELECT 1 FROM notifications n WHERE n.id = i.notification_id AND n.canceled_at IS NULL) ORDER BY 1",
-        &args![id],
+             SELECT 1 FROM notifications n WHERE n.id = i.notification_id AND n.canceled_at IS NULL AND n.expires_at > $2) ORDER BY 1",
+&args![id, tx.now],
         |row| row.take(),
     )?;
     let notifications = Notifications::load(tx.db, rest.iter().take(MAX_LISTED).copied().chain([id]))?;
@@ -42,13 +58,9 @@ fn rewrite(tx: &mut Tx, id: NotificationId, user: UserKey) -> Result<bool> {
     let (channel, content) =
         (old.plan.route.legs()[0].channel, Notification::parsed::<Content>(Some(&old.content))?);
     let digest = Digest {
-        items: shown_items(tx, &notifications, &rest, &profile, channel)?,
-        user: profile.id.unwrap_or_default(),
         category: old.category.clone().unwrap_or_default(),
-        channel,
         group: Digest::group_in(&content),
-        count: rest.len(),
-        expires: old.plan.expires,
+        ..assemble(tx, &notifications, &rest, (user, &profile), channel, old.plan.expires)?
     };
     let Some(draft) =
         (!rest.is_empty()).then(|| digest.draft(old.template.as_deref(), tx.now).ok()).flatten()

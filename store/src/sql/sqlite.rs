@@ -33,7 +33,7 @@ impl Sqlite {
         let connection = Connection::open(path)?;
         // Only the command line competes for the write lock, and briefly.
         connection.busy_timeout(Duration::from_secs(5))?;
-        connection.set_prepared_statement_cache_capacity(128);
+        connection.set_prepared_statement_cache_capacity(256);
         connection.execute_batch(SETTINGS)?;
         Ok(Self { connection, translated: HashMap::new(), writes: false })
     }

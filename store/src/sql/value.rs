@@ -6,12 +6,18 @@ use noroshi_core::consent::Source as ConsentSource;
 use noroshi_core::credential::{Hash, Scope};
 use noroshi_core::delivery::{Reason, Status};
 use noroshi_core::device::Platform;
-use noroshi_core::id::{AppId, ConnectionId, DeliveryId, DeviceId, NodeId, NotificationId, UserKey};
+use noroshi_core::feed::{Cursor, Entity, EntryType, Verb};
+use noroshi_core::id::{
+    AppId, ConnectionId, DeliveryId, DeviceId, JobId, ListId, NodeId, NotificationId, SourceId, UserKey,
+};
+use noroshi_core::job::{JobKind, JobStatus};
 use noroshi_core::progress::{Inbox, Turn};
 use noroshi_core::push::Environment;
+use noroshi_core::rate_limit::RateLimit;
 use noroshi_core::route::Route;
 use noroshi_core::suppression::Ban;
 use noroshi_core::time::{Moment, Span};
+use noroshi_core::webhook::MessageStatus;
 
 use crate::{Error, Result};
 
@@ -100,15 +106,17 @@ macro_rules! both_ways {
     };
 }
 
-both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, Moment, NodeId, NotificationId, Span, UserKey);
+both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, JobId, ListId, Moment, NodeId, SourceId, NotificationId, Span, UserKey);
 both_ways!(named AlertKind, Ban, Channel, Environment, Platform, Priority, Reason, Scope, ConsentSource, Status);
 
+both_ways!(named Entity, EntryType, JobKind, JobStatus, MessageStatus, Verb);
 argument!(i64: Integer, |it| it);
 argument!(bool, u32, usize, Inbox: Integer, |it| it as i64);
 argument!(Queue: Integer, |it| it.code());
 argument!(&'a str: Text, |it| it);
 argument!(&'a String: Text, |it| it.as_str());
 argument!(&'a Hash: Bytes, |it| it.as_bytes());
+argument!(&'a [u8]: Bytes, |it| it);
 argument!(&'a Vec<u8>: Bytes, |it| it.as_slice());
 
 column!(i64: i64, Ok);
@@ -117,7 +125,7 @@ column!(String: String, Ok);
 column!(Vec<u8>: Vec<u8>, Ok);
 column!(u32, usize: i64, |stored| stored.try_into().map_err(Error::unreadable));
 column!(Queue: i64, |stored| Self::from_code(stored).ok_or_else(|| Error::unreadable("unknown queue")));
-column!(Route: String, |stored| stored.parse().map_err(Error::unreadable));
+column!(Cursor, RateLimit, Route: String, |stored| stored.parse().map_err(Error::unreadable));
 column!(Inbox: i64, |stored| {
     let states = [Self::Absent, Self::Waiting, Self::Unread, Self::Read, Self::Listed];
     states.into_iter().find(|&state| state as i64 == stored).ok_or_else(|| Error::unreadable("unknown inbox state"))

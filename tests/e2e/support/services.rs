@@ -62,7 +62,7 @@ impl Database {
         self.connect().await.query_one(sql, &[]).await.unwrap().get(0)
     }
 
-    async fn connect(&self) -> tokio_postgres::Client {
+    pub(super) async fn connect(&self) -> tokio_postgres::Client {
         let url = self.url(self.port);
         let (client, connection) = eventually("PostgreSQL", async || {
             tokio_postgres::connect(&url, tokio_postgres::NoTls).await.ok()

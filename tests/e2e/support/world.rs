@@ -131,6 +131,10 @@ impl Setup {
         }
     }
 
+    pub(crate) async fn psql(&self) -> tokio_postgres::Client {
+        self.cluster.as_ref().unwrap().database.connect().await
+    }
+
     fn sqlite(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.dir().join("data/noroshi.db")).unwrap()
     }
