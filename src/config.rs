@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::credential::Secret;
+use noroshi_core::peer::Proxies;
 use noroshi_core::time::Span;
 use noroshi_dispatcher::{AlertSettings, Alerts, MailSettings, ProviderConfig, Providers};
 use noroshi_store::{Location, Retention};
@@ -26,6 +27,9 @@ pub(crate) struct Config {
     pub(crate) redis: Option<Secret>,
     pub(crate) roles: Vec<Role>,
     pub(crate) log: String,
+    pub(crate) log_format: LogFormat,
+    pub(crate) metrics: crate::metrics::Settings,
+    pub(crate) trusted_proxies: Proxies,
     pub(crate) tls: Option<Tls>,
     /// Three times the desktop client's longest wait between attempts to reconnect.
     pub(crate) outage_grace: Span,
@@ -48,6 +52,13 @@ pub(crate) enum Role {
     Gateway,
 }
 
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
 const ALL_ROLES: [Role; 3] = [Role::Api, Role::Dispatcher, Role::Gateway];
 
 #[derive(Deserialize)]
@@ -62,11 +73,13 @@ pub(crate) struct Tls {
 pub(crate) struct Limits {
     /// Deliveries that one app may have waiting on one channel and lane.
     pub(crate) backlog: usize,
+    /// From one address in a minute.
+    pub(crate) failed_sign_ins: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { backlog: 5_000_000 }
+        Self { backlog: 5_000_000, failed_sign_ins: 60 }
     }
 }
 
@@ -80,6 +93,9 @@ impl Default for Config {
             redis: None,
             roles: ALL_ROLES.into(),
             log: "info".into(),
+            log_format: LogFormat::Text,
+            metrics: Default::default(),
+            trusted_proxies: Proxies::default(),
             tls: None,
             outage_grace: Span::seconds(30),
             gateway: Default::default(),
@@ -155,6 +171,10 @@ impl Config {
             ensure!(span >= Span(10), "{field}: must be at least 10ms");
         }
         self.retention.check()?;
+        ensure!(
+            self.metrics.token.as_ref().is_none_or(|token| !token.expose().is_empty()),
+            "metrics.token: is empty"
+        );
         ensure!(self.retry.attempts > 0, "retry.attempts: must be at least 1");
         ensure!(self.limits.backlog > 0, "limits.backlog: must be at least 1");
         for (field, url) in [("public_url", &mut self.public_url), ("gateway.url", &mut self.gateway.url)] {

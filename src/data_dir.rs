@@ -34,6 +34,10 @@ impl DataDir {
         Ok(self.0.join("noroshi.db"))
     }
 
+    pub(crate) fn existing_database(&self) -> Option<PathBuf> {
+        Some(self.0.join("noroshi.db")).filter(|path| path.metadata().is_ok_and(|file| file.len() > 0))
+    }
+
     /// Held for as long as the returned file is open.
     pub(crate) fn lock(&self) -> Result<File> {
         let file = self.open("serve.lock")?;

@@ -1,6 +1,7 @@
 //! The `noroshi` command: its arguments, its configuration, and the wiring of the roles.
 
 mod app;
+mod backup;
 mod config;
 mod data_dir;
 mod dead_letters;
@@ -8,12 +9,14 @@ mod doctor;
 mod export;
 mod heartbeat;
 mod import;
+mod metrics;
 mod remote;
 mod send;
 mod serve;
 mod tls;
 mod welcome;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -45,6 +48,21 @@ enum Command {
     Export(Box<export::Export>),
     /// List and replay deliveries that ran out of attempts
     DeadLetters(Box<dead_letters::DeadLetters>),
+    /// Copy the embedded database to a file, while the server runs
+    Backup { file: PathBuf },
+    /// Put a backup into an empty data folder, with sending paused
+    Restore { file: PathBuf },
+    /// Let a restored server send
+    Resume {
+        /// Drop what was on its way when the backup was made, since it may have been sent since
+        #[arg(long)]
+        expire_unsent: bool,
+    },
+    /// Copy a stopped embedded server's database into an empty PostgreSQL one
+    MigrateTo {
+        #[arg(value_name = "postgres://…")]
+        url: String,
+    },
     /// Check the storage, the providers' credentials and the sending domains
     Doctor {
         #[arg(long)]
@@ -78,6 +96,10 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
             Command::Import(import) => import.run(&config).await,
             Command::Export(export) => export.run(&config).await,
             Command::DeadLetters(command) => command.run(&config).await,
+            Command::Backup { file } => backup::back_up(&config, &file).await,
+            Command::Restore { file } => backup::restore(&config, &file).await,
+            Command::Resume { expire_unsent } => backup::resume(&config, expire_unsent).await,
+            Command::MigrateTo { url } => backup::migrate_to(&config, url).await,
             Command::Doctor { json } => doctor::run(config, json).await,
         }
     });

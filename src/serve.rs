@@ -14,23 +14,26 @@ use noroshi_store::Store;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
-use crate::config::{Config, Role};
+use crate::config::{Config, LogFormat, Role};
 use crate::heartbeat::{self, Heartbeat};
-use crate::{tls, welcome};
+use crate::{metrics, tls, welcome};
 
 /// Supervisors commonly kill a process 30 s after asking it to stop.
-const STOP_WITHIN: Duration = Duration::from_secs(20);
+const STOP_WITHIN: Duration = Duration::from_secs(25);
 /// Connections that wait to be accepted, for when every client returns at once.
 const ACCEPT_BACKLOG: u32 = 8192;
+/// Kept from WebSockets, for the databases, providers and publishers.
+const SPARE_FILES: usize = 2000;
 
 pub(crate) async fn run(mut config: Config) -> Result<()> {
     config.check_for_serving()?;
-    start_logging(&config.log)?;
+    start_logging(&config.log, config.log_format)?;
+    let recorder = metrics::record(&config.metrics, &config.roles)?;
 
     let https = config.tls.as_ref().map(tls::configured).transpose()?;
     let _lock = config.is_embedded().then(|| config.data_dir()?.lock()).transpose()?;
     // Each connection is a file, and the usual soft limit is 1,024.
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let files = rlimit::increase_nofile_limit(u64::MAX).map_or(usize::MAX, |files| files as usize);
     let (tcp, udp) = bind(config.listen, config.has(Role::Gateway) && config.gateway.quic)?;
     let local_url = local_url(tcp.local_addr()?, https.is_some());
     let public_url = config.public_url.clone().unwrap_or_else(|| local_url.clone());
@@ -61,12 +64,18 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
                 links: links.clone(),
                 webhooks: config.webhooks.clone(),
                 stopping: stop_http.clone(),
+                failed_sign_ins: config.limits.failed_sign_ins,
             },
         ));
     }
     let mut gateway = None;
     if config.has(Role::Gateway) {
-        let gateway = gateway.insert(Gateway::start(store.clone(), &bus, config.gateway.clone()).await);
+        let limits = noroshi_gateway::Limits {
+            sockets: files - SPARE_FILES.min(files / 4),
+            failed_sign_ins: config.limits.failed_sign_ins,
+        };
+        let gateway =
+            gateway.insert(Gateway::start(store.clone(), &bus, config.gateway.clone(), limits).await);
         router = router.merge(gateway.router::<noroshi_api::Socket>());
         if let Some(udp) = udp {
             gateway
@@ -99,10 +108,38 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, alerts, settings).await);
     }
 
+    if let Some(recorder) = recorder {
+        let sources = metrics::Sources {
+            recorder,
+            store: store.clone(),
+            bus: bus.clone(),
+            gateway: gateway.clone(),
+            readiness: beating.readiness(),
+        };
+        if let Some(address) = config.metrics.listen {
+            let (listener, only_metrics) = (
+                bind(address, false).context("metrics.listen")?.0,
+                sources.clone().router(config.metrics.token.as_ref()),
+            );
+            tokio::spawn(noroshi_api::serve(
+                listener,
+                None,
+                only_metrics,
+                config.trusted_proxies.clone(),
+                CancellationToken::new(),
+            ));
+        }
+        router = config
+            .metrics
+            .token
+            .iter()
+            .fold(router, |router, token| router.merge(sources.clone().router(Some(token))));
+    }
     let http = tokio::spawn(noroshi_api::serve(
         tcp,
         https,
         noroshi_api::with_basics(router, beating.readiness()),
+        config.trusted_proxies.clone(),
         stop_http.clone(),
     ));
     welcome::print(&welcome);
@@ -111,6 +148,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     tracing::info!("stopping");
     stop_http.cancel();
     let drain = async {
+        // The dispatcher goes on meanwhile, for the clients that are still here.
         if let Some(gateway) = &gateway {
             gateway.stop().await;
         }
@@ -138,16 +176,20 @@ async fn follow_the_api(store: Store, links: Arc<Links>) {
     }
 }
 
-fn start_logging(level: &str) -> Result<()> {
+fn start_logging(level: &str, format: LogFormat) -> Result<()> {
     let level: tracing::Level =
         level.parse().ok().context("log: must be error, warn, info, debug or trace")?;
     let colour = std::io::IsTerminal::is_terminal(&std::io::stderr());
-    tracing_subscriber::fmt()
+    // A full disk must not turn a log line into a crash.
+    let logger = tracing_subscriber::fmt()
         .with_max_level(level)
         .with_target(false)
-        .with_ansi(colour)
-        .with_writer(std::io::stderr)
-        .init();
+        .log_internal_errors(false)
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => logger.with_ansi(colour).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
     Ok(())
 }
 
@@ -197,6 +239,9 @@ pub(crate) fn local_url(mut address: SocketAddr, tls: bool) -> String {
 #[cfg(unix)]
 fn stop_requested() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
+    // With a handler, a write past a limit on file size fails like one to a full disk, and does not end the process.
+    const FILE_TOO_LARGE: i32 = 25;
+    drop(signal(SignalKind::from_raw(FILE_TOO_LARGE))?);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {

@@ -28,6 +28,9 @@ pub(crate) async fn prepare(
     if config.has(Role::Api) {
         text += &first_app(config, store, url).await?;
     }
+    if store.is_paused().await? {
+        text += "\nSending is paused after a restore. `noroshi resume` lets it go on.\n";
+    }
     let unserved: Vec<_> = providers.channels_without().iter().map(ToString::to_string).collect();
     if config.has(Role::Dispatcher) && config.sandbox {
         text += "\nSandbox: no provider is called. GET /v1/captured lists what would have been sent.\n";

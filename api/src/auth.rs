@@ -13,9 +13,10 @@ use noroshi_core::credential::{Hash, Scope};
 use noroshi_core::device::Bearer;
 use noroshi_core::id::AppId;
 use noroshi_core::input;
-use noroshi_store::{Grant, Store};
+use noroshi_core::peer::Peer;
+use noroshi_store::Grant;
 
-use crate::{Api, Problem, Reply};
+use crate::{Api, Problem, Reply, sign_ins};
 
 /// How long a key that was revoked elsewhere can still work here.
 const KEY_TTL: Duration = Duration::from_secs(1);
@@ -64,7 +65,7 @@ async fn calling_key(parts: &Parts, api: &Api, needed: Scope) -> Reply<Arc<Grant
         .ok_or_else(|| refuse("send the app's key and secret with HTTP Basic"))?;
     let grant = api
         .keys
-        .get(&api.store, key)
+        .get(api, key, parts.extensions.get())
         .await?
         .filter(|grant| Hash::of(secret.as_bytes()).matches(&grant.secret_hash));
     let grant = grant.ok_or_else(|| refuse("the key or the secret is wrong"))?;
@@ -90,6 +91,7 @@ impl FromRequestParts<Api> for Me {
         let refuse = Problem::not_signed_in;
         let token = credentials(&parts.headers, "bearer")
             .ok_or_else(|| refuse("send the device's token as a Bearer token"))?;
+        let _turn = sign_ins::turn(api, parts.extensions.get()).await;
         let found = api.store.bearer(&token.to_owned().into()).await?;
         found.map(|(bearer, _)| Self(bearer)).ok_or_else(|| refuse("the token is not valid"))
     }
@@ -115,7 +117,7 @@ impl KeyCache {
         self.0.remove(key);
     }
 
-    async fn get(&self, store: &Store, key: &str) -> Reply<Option<Arc<Grant>>> {
+    async fn get(&self, api: &Api, key: &str, peer: Option<&Peer>) -> Reply<Option<Arc<Grant>>> {
         if let Some(mut cached) = self.0.get_mut(key) {
             // One request reads a busy key again before it lapses, so that the others need not.
             let age = cached.read_at.elapsed();
@@ -126,8 +128,9 @@ impl KeyCache {
         if input::name("key", key).is_err() {
             return Ok(None);
         }
+        let _turn = if self.0.contains_key(key) { None } else { sign_ins::turn(api, peer).await };
         let read_at = Instant::now();
-        let Some(grant) = store.grant(key.into()).await?.map(Arc::new) else {
+        let Some(grant) = api.store.grant(key.into()).await?.map(Arc::new) else {
             self.forget(key);
             return Ok(None);
         };

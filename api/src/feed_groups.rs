@@ -106,7 +106,7 @@ pub(crate) async fn put_group(
     Ok(Json(
         api.store
             .put_group(app, name, settings)
-            .await?
+            .await??
             .ok_or_else(|| Invalid::new("name", "would be this app's 101st group"))?
             .into(),
     ))

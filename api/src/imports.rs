@@ -45,7 +45,7 @@ fn describe(Job { id, status, task, bytes, headway, times, error }: Job) -> Repl
     let progress = if status == JobStatus::Done {
         1.0
     } else {
-        (headway.place.byte * 1000 / bytes.max(1)) as f64 / 1000.0
+        ((headway.place.byte - layout.start.byte) * 1000 / (bytes - layout.start.byte).max(1)) as f64 / 1000.0
     };
     let (imported, rejected, columns) = (headway.rows, headway.rejected, layout.columns.clone());
     Ok(Import { id, status, imported, rejected, progress, list, topic, columns, times, error, layout })

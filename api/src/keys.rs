@@ -52,6 +52,24 @@ pub(crate) async fn create_key(
     Ok((StatusCode::CREATED, Json(Key { secret: Some(new.secret), ..new.key.into() })))
 }
 
+/// Get an admin key for a sandbox: a separate app, whose messages are captured and never sent
+#[utoipa::path(
+    post, path = "/v1/app/sandboxes/{label}", tag = "keys", params(("label" = String, Path)),
+    responses((status = 201, description = "The key", body = Key)),
+)]
+pub(crate) async fn create_sandbox_key(
+    State(api): State<Api>,
+    CanAdminister(app): CanAdminister,
+    Names([label]): Names<1>,
+) -> Reply<(StatusCode, Json<Key>)> {
+    let new = api
+        .store
+        .sandbox_key(app, label)
+        .await?
+        .ok_or_else(|| input::Invalid::new("label", "would be this app's 17th sandbox"))?;
+    Ok((StatusCode::CREATED, Json(Key { secret: Some(new.secret), ..new.key.into() })))
+}
+
 /// List the app's keys
 ///
 /// Needs the `admin` scope.

@@ -34,6 +34,7 @@ mod rate_limit;
 mod receipts;
 mod request;
 mod schedules;
+mod sign_ins;
 mod sources;
 mod stats;
 mod suppressions;
@@ -68,6 +69,8 @@ pub struct Settings {
     pub accounts: Vec<Arc<Account>>,
     pub links: Arc<Links>,
     pub webhooks: noroshi_core::webhook::Policy,
+    /// From one address in a minute.
+    pub failed_sign_ins: u32,
     /// Ends long polls.
     pub stopping: tokio_util::sync::CancellationToken,
 }
@@ -75,6 +78,7 @@ pub struct Settings {
 struct Context {
     store: Store,
     keys: KeyCache,
+    sign_ins: sign_ins::SignIns,
     limiter: rate_limit::Limiter,
     settings: Settings,
 }
@@ -141,6 +145,7 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(devices::revoke_device))
         .routes(routes!(keys::create_key, keys::list_keys))
         .routes(routes!(keys::revoke_key))
+        .routes(routes!(keys::create_sandbox_key))
         .routes(routes!(me::get_me, me::sign_out))
         .routes(routes!(me::list_inbox))
         .routes(routes!(me::read_all))
@@ -164,20 +169,23 @@ pub fn router(store: Store, settings: Settings) -> Router {
         .routes(routes!(email_login::request_code))
         .routes(routes!(email_login::verify_code))
         .routes(routes!(login::log_in));
+    let sign_ins = sign_ins::SignIns::new(settings.failed_sign_ins);
+    let api = Arc::new(Context {
+        store,
+        keys: KeyCache::default(),
+        sign_ins,
+        limiter: Default::default(),
+        settings,
+    });
     let (router, document) = routes.split_for_parts();
     router
-        .route_layer(axum::middleware::from_fn(rate_limit::add_headers))
+        .route_layer(axum::middleware::from_fn_with_state(api.clone(), sign_ins::count_failures))
         .merge(pages::router())
         .merge(tracking::router())
         .merge(login::link_page())
         .merge(web_inbox::router())
         .merge(openapi::router(document))
-        .with_state(Arc::new(Context {
-            store,
-            keys: KeyCache::default(),
-            limiter: Default::default(),
-            settings,
-        }))
+        .with_state(api)
 }
 
 /// Adds what every node answers, whatever its roles.

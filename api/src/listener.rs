@@ -1,12 +1,20 @@
 //! Accepts HTTP/1.1 connections, with or without TLS.
 
+use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use futures_util::TryFutureExt;
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use noroshi_core::peer::Proxies;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -28,8 +36,10 @@ pub async fn serve(
     listener: TcpListener,
     tls: Option<rustls::ServerConfig>,
     router: Router,
+    proxies: Proxies,
     stop: CancellationToken,
 ) {
+    let proxies = Arc::new(proxies);
     let tls = tls.map(|mut config| {
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         TlsAcceptor::from(Arc::new(config))
@@ -39,9 +49,12 @@ pub async fn serve(
     let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => {
-                drop(connections.spawn(converse(stream, tls.clone(), router.clone(), stop.child_token())))
-            }
+            Ok((stream, from)) => drop(connections.spawn(converse(
+                stream,
+                tls.clone(),
+                service(router.clone(), proxies.clone(), from.ip()),
+                stop.child_token(),
+            ))),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept connections");
                 tokio::time::sleep(Duration::from_millis(200)).await;
@@ -53,7 +66,40 @@ pub async fn serve(
     connections.wait().await;
 }
 
-async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, stop: CancellationToken) {
+/// Tells the handlers who is calling, and counts their answers.
+fn service(
+    router: Router,
+    proxies: Arc<Proxies>,
+    from: IpAddr,
+) -> impl Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Send {
+    let router = TowerToHyperService::new(router);
+    service_fn(move |mut request: Request<Incoming>| {
+        let peer = proxies.peer(
+            from,
+            request
+                .headers()
+                .get_all("x-forwarded-for")
+                .iter()
+                .map(|header| header.to_str().unwrap_or_default()),
+        );
+        request.extensions_mut().insert(peer);
+        router.call(request).inspect_ok(|response| {
+            let status = match response.status().as_u16() {
+                429 => "429",
+                503 => "503",
+                status => ["1xx", "2xx", "3xx", "4xx", "5xx"][usize::from(status / 100).clamp(1, 5) - 1],
+            };
+            metrics::counter!("noroshi_http_responses_total", "status" => status).increment(1);
+        })
+    })
+}
+
+async fn converse(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    service: impl Service<Request<Incoming>, Response = Response, Error = Infallible>,
+    stop: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let socket: Socket = match tls {
         None => Either::Left(stream),
@@ -66,7 +112,7 @@ async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, s
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE_LIMIT)
         .max_buf_size(MAX_HEAD)
-        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router))
+        .serve_connection(TokioIo::new(socket), service)
         .with_upgrades();
     let mut connection = std::pin::pin!(connection);
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {

@@ -75,6 +75,7 @@ pub(crate) async fn publish(
         return Ok(Box::pin(notifications::rehearse(&api, app, draft)).await?.into_response());
     }
     let mut answers = api.store.accept(app, vec![draft], None).await??;
+    note(&answers);
     Ok((StatusCode::ACCEPTED, Json(Published { id: answers.remove(0)? })).into_response())
 }
 
@@ -98,7 +99,7 @@ pub(crate) async fn publish_batch(
     let (app, (checked, key)) = (grant.app, checked?);
     let mut drafts = Vec::with_capacity(checked.len());
     let faults: Vec<_> = checked.into_iter().map(|item| item.map(|draft| drafts.push(draft)).err()).collect();
-    let mut answers = api.store.accept(app, drafts, key).await??.into_iter();
+    let mut answers = api.store.accept(app, drafts, key).await?.inspect(|answers| note(answers))?.into_iter();
     let items = faults.into_iter().filter_map(|fault| match fault {
         Some(problem) => Some(BatchItem::Error(problem)),
         None => answers
@@ -106,6 +107,12 @@ pub(crate) async fn publish_batch(
             .map(|answer| answer.map_or_else(|refusal| BatchItem::Error(refusal.into()), BatchItem::Id)),
     });
     Ok((StatusCode::ACCEPTED, Json(BatchReply { items: items.collect() })))
+}
+
+fn note<E>(answers: &[Result<NotificationId, E>]) {
+    let accepted =
+        answers.iter().flatten().inspect(|notification| tracing::debug!(%notification, "accepted")).count();
+    metrics::counter!("noroshi_accepted_total").increment(accepted as u64);
 }
 
 fn check_batch(

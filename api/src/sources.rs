@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use noroshi_core::address::Region;
 use noroshi_core::credential::Secret;
 use noroshi_core::debezium::Mapping;
-use noroshi_core::id::SourceId;
+
 use noroshi_core::import::Field;
 use noroshi_core::input::{Checked, Invalid};
 use noroshi_core::time::Moment;
@@ -129,7 +129,7 @@ pub(crate) async fn delete_source(
 ///
 /// It is signed with the source's secret as a Standard Webhook, or comes with an `admin` key.
 #[utoipa::path(
-    post, path = "/v1/hooks/debezium/{id}", tag = "sources", params(("id" = SourceId, Path)), request_body = Object,
+    post, path = "/v1/hooks/debezium/{id}", tag = "sources", params(("id" = String, Path)), request_body = Object,
     responses((status = 200, description = "Stored", body = ChangesTaken)),
 )]
 pub(crate) async fn take_change_events(

@@ -19,6 +19,13 @@ pub(crate) type Append = (Key, usize, Vec<Bytes>);
 /// For each gateway, whether each of the users asked about is there.
 pub(crate) type Located = Vec<(NodeId, Vec<bool>)>;
 
+/// What waits in a stream.
+#[derive(Debug, Clone, Copy)]
+pub struct Depth {
+    pub entries: usize,
+    pub oldest: std::time::Duration,
+}
+
 pub(crate) enum Backend {
     Memory(memory::Memory),
     Redis(Box<redis::Redis>),
@@ -59,6 +66,13 @@ impl Backend {
             Self::Memory(memory) => Ok(memory.locate(users)),
             Self::Redis(_) if users.is_empty() => Ok(Vec::new()),
             Self::Redis(redis) => redis.locate(users).await,
+        }
+    }
+
+    pub(crate) async fn depth(&self, key: Key) -> Result<Depth> {
+        match self {
+            Self::Memory(memory) => Ok(memory.stream(key).depth()),
+            Self::Redis(redis) => redis.depth(key).await,
         }
     }
 

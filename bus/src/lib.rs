@@ -18,6 +18,7 @@ use noroshi_core::id::NodeId;
 use noroshi_core::parcel::{Outbox, Parcel, Ticket};
 use tokio::sync::mpsc;
 
+pub use self::backend::Depth;
 use self::backend::{Backend, Cursor, Key};
 pub use self::presence::Presence;
 
@@ -105,6 +106,14 @@ impl Bus {
             appends.push((Key::Gateway(node), PARCEL_STREAM_CAP, entries.finish()));
         }
         self.0.append(appends).await
+    }
+
+    pub async fn depth(&self, stream: Stream) -> Result<Depth> {
+        self.0.depth(Key::Channel(stream)).await
+    }
+
+    pub async fn gateway_depth(&self, node: NodeId) -> Result<Depth> {
+        self.0.depth(Key::Gateway(node)).await
     }
 
     /// A share of a channel's stream. Each entry goes to one of its readers.

@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::Instant;
 
 use bytes::Bytes;
 use noroshi_core::id::UserKey;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::backend::{Append, Key, Located};
+use crate::backend::{Append, Depth, Key, Located};
 
 #[derive(Default)]
 pub(crate) struct Memory {
@@ -17,7 +18,7 @@ pub(crate) struct Memory {
 
 #[derive(Default)]
 pub(crate) struct Stream {
-    entries: Mutex<VecDeque<Bytes>>,
+    entries: Mutex<VecDeque<(Instant, Bytes)>>,
     grew: Notify,
 }
 
@@ -30,7 +31,7 @@ impl Memory {
         let stream = self.stream(key);
         let mut entries = stream.entries.lock();
         let room = cap.saturating_sub(entries.len());
-        entries.extend(new.into_iter().take(room));
+        entries.extend(std::iter::repeat_n(Instant::now(), room).zip(new));
         stream.grew.notify_one();
     }
 
@@ -45,13 +46,21 @@ impl Memory {
 }
 
 impl Stream {
+    pub(crate) fn depth(&self) -> Depth {
+        let entries = self.entries.lock();
+        Depth {
+            entries: entries.len(),
+            oldest: entries.front().map(|(added_at, _)| added_at.elapsed()).unwrap_or_default(),
+        }
+    }
+
     pub(crate) async fn read(&self, limit: usize) -> Vec<Bytes> {
         loop {
             {
                 let mut entries = self.entries.lock();
                 let count = entries.len().min(limit);
                 if count > 0 {
-                    return entries.drain(..count).collect();
+                    return entries.drain(..count).map(|(_, entry)| entry).collect();
                 }
             }
             self.grew.notified().await;

@@ -3,16 +3,20 @@
 mod cursor;
 mod lease;
 mod link;
+mod locator;
+
+use std::sync::Arc;
 
 use noroshi_core::id::{NodeId, UserKey};
 use parking_lot::Mutex;
-use redis::io::tcp::TcpSettings;
-use redis::{Client, InfoDict, IntoConnectionInfo};
+use redis::InfoDict;
+use redis::streams::StreamRangeReply;
 
 pub(crate) use self::cursor::Cursor;
 pub(crate) use self::lease::Lease;
 use self::link::Link;
-use crate::backend::{Append, Key, Located};
+use self::locator::Locator;
+use crate::backend::{Append, Depth, Key, Located};
 use crate::{Error, Result};
 
 /// Checks the room and appends in one step. Only readers create a stream, so a dead gateway's
@@ -22,7 +26,7 @@ const APPEND: &str = "
     for i = 2, last do redis.call('XADD', KEYS[1], 'NOMKSTREAM', '*', 'd', ARGV[i]) end";
 
 pub(crate) struct Redis {
-    client: Client,
+    locator: Arc<Locator>,
     names: Names,
     shared: Link,
     /// The gateways as of the last lookup.
@@ -53,12 +57,11 @@ impl Names {
 
 impl Redis {
     pub(crate) fn new(url: &str, installation: &str) -> Result<Self> {
-        let address = url.into_connection_info()?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        let client = Client::open(address)?;
-        let names = Names(format!("noroshi:{installation}"));
+        let names = Names(format!("noroshi:{{{installation}}}"));
+        let locator = Arc::new(Locator::new(url, &names.0)?);
         Ok(Self {
-            shared: Link::new(client.clone(), link::PROMPT),
-            client,
+            shared: Link::new(locator.clone(), link::PROMPT),
+            locator,
             names,
             gateways: Mutex::default(),
         })
@@ -118,12 +121,22 @@ impl Redis {
         }
     }
 
+    pub(crate) async fn depth(&self, key: Key) -> Result<Depth> {
+        let (stream, mut pipe) = (self.names.stream(key), redis::pipe());
+        pipe.xlen(&stream).xrange_count(&stream, "-", "+", 1).cmd("TIME");
+        let (entries, first, (seconds, micros)): (usize, StreamRangeReply, (u64, u64)) =
+            self.shared.query(&pipe).await?;
+        let added_at = first.ids.first().and_then(|entry| entry.id.split('-').next()?.parse().ok());
+        let age = added_at.map_or(0, |millis| (seconds * 1000 + micros / 1000).saturating_sub(millis));
+        Ok(Depth { entries, oldest: std::time::Duration::from_millis(age) })
+    }
+
     pub(crate) async fn cursor(&self, key: Key) -> Cursor {
-        Cursor::open(self.client.clone(), self.names.stream(key)).await
+        Cursor::open(self.locator.clone(), self.names.stream(key)).await
     }
 
     pub(crate) fn lease(&self, node: NodeId) -> Lease {
-        Lease::new(Link::new(self.client.clone(), link::PROMPT), self.names.clone(), node)
+        Lease::new(Link::new(self.locator.clone(), link::PROMPT), self.names.clone(), node)
     }
 }
 

@@ -14,6 +14,7 @@ named_enum! {
         BounceRate = "bounce_rate",
         ComplaintRate = "complaint_rate",
         WebhookDisabled = "webhook_disabled",
+        Backlog = "backlog",
     }
 }
 
@@ -42,6 +43,7 @@ impl std::fmt::Display for Alert {
             AlertKind::BounceRate => write!(f, "mail from {subject} is bouncing"),
             AlertKind::ComplaintRate => write!(f, "mail from {subject} is being marked as spam"),
             AlertKind::WebhookDisabled => write!(f, "{subject} was turned off"),
+            AlertKind::Backlog => write!(f, "the backlog of {subject} keeps growing"),
         }?;
         write!(f, " ({detail})")
     }

@@ -80,6 +80,12 @@ pub struct Stream {
     pub outlet: Outlet,
 }
 
+impl Stream {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Outlet::ALL.iter().flat_map(|&outlet| Lane::ALL.iter().map(move |&lane| Self { lane, outlet }))
+    }
+}
+
 /// One app's share of a stream: the unit of fairness and of the backlog limit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Queue {

@@ -39,8 +39,15 @@ pub struct Position {
     /// In a form that sorts as text.
     log: Option<String>,
     micros: i64,
-    /// A snapshot's rows share the position at which it was taken with the first change after it.
-    streamed: bool,
+    stage: Stage,
+}
+
+/// The order of events at one place in the log. A change of a row's key is a delete and then a create.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+enum Stage {
+    Snapshot,
+    Delete,
+    Write,
 }
 
 #[derive(Debug, Clone)]
@@ -55,13 +62,17 @@ pub struct UserChange {
 
 impl Position {
     pub fn follows(&self, last: &Self) -> bool {
-        match (&self.log, &last.log) {
-            (Some(_), Some(_))
-                if (self.micros.saturating_sub(last.micros)).saturating_abs() / 1000 <= NEW_LOG_AFTER.0 =>
-            {
-                (&self.log, self.streamed, self.micros) > (&last.log, last.streamed, last.micros)
+        let is_near = self.micros.saturating_sub(last.micros).saturating_abs() / 1000 <= NEW_LOG_AFTER.0;
+        // A transaction that was open when a snapshot was taken is earlier in the log, and commits later.
+        let outdates =
+            |change: &Self, snapshot: &Self| change.log >= snapshot.log || change.micros >= snapshot.micros;
+        match (self.stage == Stage::Snapshot, last.stage == Stage::Snapshot) {
+            _ if self.log.is_none() || last.log.is_none() || !is_near => {
+                (self.micros, self.stage) > (last.micros, last.stage)
             }
-            _ => (self.micros, self.streamed) > (last.micros, last.streamed),
+            (false, true) => outdates(self, last),
+            (true, false) => !outdates(last, self),
+            _ => (&self.log, self.stage, self.micros) > (&last.log, last.stage, last.micros),
         }
     }
 }
@@ -75,6 +86,12 @@ impl Mapping {
             fields.iter().enumerate().find(|(index, field)| fields[..*index].contains(field))
         {
             return Err(Invalid::new("columns", format!("has several columns for {twice}")));
+        }
+        if fields.contains(&&Field::AllData) {
+            return Err(Invalid::new(
+                "columns",
+                "cannot give a column all of data, whose other members would stay; use data.KEY",
+            ));
         }
         self.id_column().map(drop)
     }
@@ -98,7 +115,7 @@ impl Mapping {
         if !matches!(operation, "c" | "u" | "r" | "d") || !self.is_for(source) {
             return Ok(Vec::new());
         }
-        let position = position(source, operation != "r")?;
+        let position = position(source, operation)?;
         let change = |id, profile, faults| UserChange { id, position: position.clone(), profile, faults };
         let before = self.id_in(&event["before"], "before");
         if operation == "d" {
@@ -124,7 +141,7 @@ impl Mapping {
             })
     }
 
-    /// Where the id is not the table's key, a delete has null or the type's zero in its place.
+    /// Where the id is not the table's key, a delete has null or an empty text in its place.
     fn id_in(&self, row: &Value, side: &str) -> Checked<String> {
         let column = self.id_column()?;
         let id = row_value(row, column).and_then(text).filter(|id| input::name("id", id).is_ok());
@@ -158,15 +175,7 @@ impl Mapping {
                 Field::Locale => profile.locale = checked(&crate::user::locale),
                 Field::Timezone => profile.timezone = checked(&|text| crate::zone::checked(column, text)),
                 Field::Data(key) => drop(data.insert(key.clone(), value.clone())),
-                // Debezium sends a JSON column as text.
-                Field::AllData => data.extend(
-                    value
-                        .as_str()
-                        .and_then(|json| serde_json::from_str::<Map<_, _>>(json).ok())
-                        .or(value.as_object().cloned())
-                        .unwrap_or_default(),
-                ),
-                Field::Id | Field::Skip => {}
+                Field::Id | Field::Skip | Field::AllData => {}
             }
         }
         profile.data = serde_json::value::to_raw_value(&data).ok().filter(|_| !data.is_empty()).map(Some);
@@ -182,7 +191,7 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().map(String::from).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-fn position(source: &Value, streamed: bool) -> Checked<Position> {
+fn position(source: &Value, operation: &str) -> Checked<Position> {
     let micros = source["ts_us"].as_i64().or_else(|| source["ts_ms"].as_i64()?.checked_mul(1000));
     let micros = micros.ok_or_else(|| {
         Invalid::new("source.ts_ms", "is missing, so stale events could not be told from new ones")
@@ -201,7 +210,12 @@ fn position(source: &Value, streamed: bool) -> Checked<Position> {
             })
             .collect()
     });
-    Ok(Position { log, micros, streamed })
+    let stage = match operation {
+        "r" => Stage::Snapshot,
+        "d" => Stage::Delete,
+        _ => Stage::Write,
+    };
+    Ok(Position { log, micros, stage })
 }
 
 #[cfg(test)]
@@ -212,16 +226,18 @@ mod tests {
 
     #[test]
     fn the_log_decides_what_is_stale_unless_it_has_begun_again() {
-        let at = |source: Value, streamed| position(&source, streamed).unwrap();
+        let at = |source: Value, operation| position(&source, operation).unwrap();
         let mysql = |file: &str, pos: u32, seconds: i64| {
-            at(json!({"file": file, "pos": pos, "row": 0, "ts_ms": seconds * 1000}), true)
+            at(json!({"file": file, "pos": pos, "row": 0, "ts_ms": seconds * 1000}), "u")
         };
         let in_order = [
+            [at(json!({"lsn": 9, "ts_ms": 8}), "r"), at(json!({"lsn": 7, "ts_ms": 9}), "u")],
+            [at(json!({"lsn": 7, "ts_ms": 8}), "d"), at(json!({"lsn": 7, "ts_ms": 8}), "c")],
             [mysql("bin.000009", 900, 10), mysql("bin.000009", 1000, 10)],
             [mysql("bin.999999", 900, 10), mysql("bin.1000000", 4, 9)],
             [mysql("bin.000009", 900, 10), mysql("bin.000001", 4, 4000)],
-            [at(json!({"lsn": 7, "ts_ms": 9}), false), at(json!({"lsn": 7, "ts_ms": 8}), true)],
-            [at(json!({"lsn": 7, "ts_ms": 8}), true), at(json!({"lsn": null, "ts_ms": 9}), false)],
+            [at(json!({"lsn": 7, "ts_ms": 9}), "r"), at(json!({"lsn": 7, "ts_ms": 8}), "u")],
+            [at(json!({"lsn": 7, "ts_ms": 8}), "u"), at(json!({"lsn": null, "ts_ms": 9}), "r")],
         ];
         for [earlier, later] in in_order {
             assert!(

@@ -93,9 +93,19 @@ impl Layout {
         });
         let filled =
             |record: &csv::StringRecord| record.iter().filter(|cell| !cell.trim().is_empty()).count();
+        // As `Phone:,03-1234-5678`.
+        let is_letterhead = |record: &csv::StringRecord| {
+            record.iter().any(|cell| {
+                cell.contains('@')
+                    || cell.chars().filter(char::is_ascii_digit).count() > 8
+                    || cell.trim_end().ends_with([':', '：'])
+            })
+        };
         let (delimiter, header, end) = candidates
             .filter(|(_, record, _)| record.iter().any(is_key))
-            .min_by_key(|(_, record, end)| (filled(record) == 1, *end, std::cmp::Reverse(record.len())))
+            .min_by_key(|(_, record, end)| {
+                (filled(record) == 1, is_letterhead(record), *end, std::cmp::Reverse(record.len()))
+            })
             .ok_or_else(|| no_header(head, options))?;
         let layout = Self {
             delimiter: delimiter.into(),

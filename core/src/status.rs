@@ -23,10 +23,10 @@ pub struct Delivery {
     pub notification: NotificationId,
     /// `null` for a bare address or a deleted user.
     pub user: Option<String>,
-    /// For a list's row that is no user: its email address or else its phone number.
+    /// For a bare address, or a list's row that is no user: its email address or else its phone number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
-    /// And its line in the file.
+    /// A row's line in its file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     pub channel: Channel,

@@ -49,6 +49,14 @@ impl Admission {
         self.state.lock().breaker.admits(now)
     }
 
+    pub(crate) fn is_full(&self, lane: Lane) -> bool {
+        self.permits.are_out(lane)
+    }
+
+    pub(crate) fn is_at_its_rate(&self, lane: Lane, conditions: Conditions) -> bool {
+        self.time_to_wait(lane, conditions).is_some()
+    }
+
     pub(crate) fn is_stalled(&self, lane: Lane, now: Moment) -> bool {
         self.permits.are_out(lane) && self.state.lock().active_at.is_some_and(|at| now - at >= STALLED_AFTER)
     }

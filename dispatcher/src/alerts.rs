@@ -36,11 +36,18 @@ pub struct AlertSettings {
     webhook: Option<Secret>,
     interval: Span,
     repeat: Span,
+    backlog_after: Span,
 }
 
 impl Default for AlertSettings {
     fn default() -> Self {
-        Self { email: String::new(), webhook: None, interval: Span::minutes(1), repeat: Span::minutes(60) }
+        Self {
+            email: String::new(),
+            webhook: None,
+            interval: Span::minutes(1),
+            repeat: Span::minutes(60),
+            backlog_after: Span::minutes(2),
+        }
     }
 }
 
@@ -48,13 +55,15 @@ pub struct Alerts {
     addresses: Vec<String>,
     webhook: Option<(Http, Secret)>,
     schedule: Schedule,
+    /// How long a backlog must keep growing.
+    pub(crate) backlog_after: Span,
     /// Each with its count and its latest detail.
     unsaved: Mutex<BTreeMap<(AlertKind, String), (i64, String)>>,
 }
 
 impl Alerts {
     pub fn new(settings: &AlertSettings, providers: &Providers) -> Checked<Self> {
-        let AlertSettings { email, webhook, interval, repeat } = settings;
+        let AlertSettings { email, webhook, interval, repeat, backlog_after } = settings;
         let addresses =
             email.split(',').filter(|it| !it.trim().is_empty()).map(|it| address::email("alerts.email", it));
         let addresses = addresses.collect::<Checked<Vec<_>>>()?;
@@ -63,6 +72,9 @@ impl Alerts {
         }
         if *interval < Span::seconds(1) {
             return Err(Invalid::new("alerts.interval", "must be at least 1s"));
+        }
+        if *backlog_after < Span::seconds(1) {
+            return Err(Invalid::new("alerts.backlog_after", "must be at least 1s"));
         }
         let connect = |url: Secret| {
             Ok((
@@ -79,6 +91,7 @@ impl Alerts {
             addresses,
             webhook,
             schedule: Schedule { interval: *interval, repeat: *repeat },
+            backlog_after: *backlog_after,
             unsaved: Mutex::default(),
         })
     }

@@ -6,7 +6,7 @@ use noroshi_core::alert::AlertKind;
 use noroshi_core::attempt::{Attempt, Class, Next, Outcome, too_many_unknown};
 use noroshi_core::breaker::Change;
 use noroshi_core::dead_letter::OUT_OF_ATTEMPTS;
-use noroshi_core::delivery::{Entry, Happening, Reason};
+use noroshi_core::delivery::{Entry, Happening, Reason, Status};
 use noroshi_core::input::Invalid;
 use noroshi_core::time::Span;
 use noroshi_store::{Call, CallResult, Objection};
@@ -35,7 +35,7 @@ pub(crate) async fn make(
     }
 
     let mut outcome = loop {
-        let provider = &chain[index];
+        let (provider, started) = (&chain[index], Instant::now());
         let outcome = provider.adapter.send(&call.message, &gate).await.unwrap_or_else(|outcome| *outcome);
         let conditions = shared.conditions();
         if let Some(objection) = gate.objection() {
@@ -47,6 +47,7 @@ pub(crate) async fn make(
             return settle(&worker, CallResult::without_call(call, next)).await;
         }
         call.calls.push(outcome.entry(conditions.now, &provider.account.name));
+        provider.meter.record(&outcome, started.elapsed());
         take_note(shared, provider, &pass, &call, &outcome);
         if !outcome.calls_for_failover() || too_many_unknown(channel, &call.calls) {
             break outcome;
@@ -87,7 +88,20 @@ pub(crate) fn unrendered(mut call: Call, fault: &Invalid) -> CallResult {
 }
 
 pub(crate) async fn settle(worker: &Worker, result: CallResult) {
-    let notification = result.call.message.notification;
+    let (notification, delivery, channel) = (
+        result.call.message.notification,
+        result.call.message.id,
+        result.call.ticket.queue.stream.outlet.channel(),
+    );
+    // A provider's own words may quote an address, so they stay in the timeline.
+    let (attempt, provider) =
+        (result.call.attempt(), result.call.calls.last().and_then(|call| call.provider.as_deref()));
+    match result.next {
+        Next::Stop(reason) if reason.status() == Status::Failed => {
+            tracing::info!(%notification, %delivery, %channel, provider, attempt, %reason, "failed")
+        }
+        next => tracing::debug!(%notification, %delivery, %channel, provider, attempt, ?next, "settled"),
+    }
     if let Err(error) = worker.shared.store.settle(result).await {
         tracing::error!(%error, %notification, "a call's result was not recorded");
     }
@@ -98,8 +112,14 @@ fn take_note(shared: &Shared, provider: &Provider, pass: &Pass, call: &Call, out
     let raise = |kind| shared.alerts.raise(kind, name, 1, &outcome.detail);
     provider.learn(call, outcome, now);
     match provider.admission.record(pass, outcome, now) {
-        Some(Change::Opened) => raise(AlertKind::BreakerOpen),
-        Some(Change::Closed) => tracing::info!(provider = name, "calls succeed again"),
+        Some(Change::Opened) => {
+            provider.meter.breaker_open.set(1);
+            raise(AlertKind::BreakerOpen)
+        }
+        Some(Change::Closed) => {
+            provider.meter.breaker_open.set(0);
+            tracing::info!(provider = name, "calls succeed again")
+        }
         None => {}
     }
     if outcome.class == Class::BadCredentials {

@@ -5,6 +5,7 @@ mod adapter;
 mod adapters;
 mod admission;
 mod alerts;
+mod backlog;
 mod call;
 mod desktop;
 pub mod doctor;
@@ -13,6 +14,7 @@ mod http;
 mod jobs;
 mod keys;
 mod mail;
+mod meter;
 mod permits;
 mod provider;
 mod sandbox;
@@ -28,7 +30,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use noroshi_bus::Bus;
 use noroshi_core::attempt::RetryPolicy;
-use noroshi_core::channel::{Lane, Outlet, Queue, Stream};
+use noroshi_core::channel::{Outlet, Queue, Stream};
 use noroshi_core::link::Links;
 use noroshi_core::time::Span;
 use noroshi_core::webhook;
@@ -69,6 +71,8 @@ struct Shared {
     /// The timer wakes their runners.
     jobs_due: Notify,
     webhooks_due: Notify,
+    /// Nothing runs before it, which after a restore is when the operator says so.
+    resumed: CancellationToken,
     stopping: CancellationToken,
     tasks: TaskTracker,
 }
@@ -83,7 +87,9 @@ impl Dispatcher {
     ) -> Self {
         let (trays, jobs_due, webhooks_due, stopping, tasks) = Default::default();
         let senders = AtomicUsize::new(store.dispatchers().await.unwrap_or(1));
+        let resumed = CancellationToken::new();
         let shared = Arc::new(Shared {
+            resumed,
             store,
             providers,
             alerts,
@@ -95,9 +101,10 @@ impl Dispatcher {
             stopping,
             tasks,
         });
-        let streams =
-            Outlet::ALL.iter().flat_map(|&outlet| Lane::ALL.iter().map(move |&lane| Stream { lane, outlet }));
-        let readers = streams.map(async |stream| (stream, bus.reader(stream).await));
+        shared
+            .tasks
+            .spawn(shared.stopping.child_token().run_until_cancelled_owned(wait_for_resume(shared.clone())));
+        let readers = Stream::all().map(async |stream| (stream, bus.reader(stream).await));
         for (stream, reader) in futures_util::future::join_all(readers).await {
             match stream.outlet {
                 Outlet::Desktop => shared.spawn(desktop::route(reader, bus.clone())),
@@ -111,6 +118,7 @@ impl Dispatcher {
         shared.spawn(jobs::run(shared.clone()));
         shared.spawn(webhooks::run(shared.clone()));
         shared.spawn(upkeep::run(shared.clone()));
+        shared.spawn(backlog::watch(shared.clone(), bus.clone()));
         shared.spawn(alerts::report(shared.clone()));
         Self(shared)
     }
@@ -124,10 +132,21 @@ impl Dispatcher {
     }
 }
 
+async fn wait_for_resume(shared: Arc<Shared>) {
+    while shared.store.is_paused().await.unwrap_or(true) {
+        tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+    }
+    shared.resumed.cancel();
+}
+
 impl Shared {
     /// For work that may be dropped at any point when the dispatcher stops.
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.stopping.child_token().run_until_cancelled_owned(work));
+        let resumed = self.resumed.clone().cancelled_owned();
+        self.tasks.spawn(self.stopping.child_token().run_until_cancelled_owned(async {
+            resumed.await;
+            work.await
+        }));
     }
 
     fn conditions(&self) -> Conditions {

@@ -22,6 +22,7 @@ use crate::MailSettings;
 use crate::adapter::Adapter;
 use crate::adapters::{Kind, Surroundings};
 use crate::admission::{Admission, Conditions};
+use crate::meter::Meter;
 
 const MAX_CONCURRENCY: usize = 10_000;
 
@@ -46,6 +47,7 @@ pub(crate) struct Provider {
     pub(crate) kind: Kind,
     pub(crate) adapter: Box<dyn Adapter>,
     pub(crate) admission: Admission,
+    pub(crate) meter: Meter,
     pacer: Option<Mutex<Pacer>>,
     rejections: Mutex<HashMap<TokenGroup, Rejections<DeadToken>>>,
 }
@@ -117,6 +119,7 @@ impl Provider {
             _ => None,
         };
         Ok(Self {
+            meter: Meter::new(&account.name),
             account: Arc::new(account),
             kind,
             adapter,

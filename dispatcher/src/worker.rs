@@ -51,7 +51,9 @@ pub(crate) fn tray(shared: &Arc<Shared>, queue: Queue) -> Arc<Tray> {
 }
 
 async fn work(shared: Arc<Shared>, queue: Queue, tray: Arc<Tray>) {
-    let Some(app) = shared.stopping.run_until_cancelled(app_name(&shared, queue)).await else { return };
+    let Some((app, is_sandbox)) = shared.stopping.run_until_cancelled(app_of(&shared, queue)).await else {
+        return;
+    };
     let chain = shared
         .providers
         .of(queue.stream.outlet)
@@ -59,17 +61,21 @@ async fn work(shared: Arc<Shared>, queue: Queue, tray: Arc<Tray>) {
         .cloned()
         .collect();
     let worker = Arc::new(Worker { shared, queue, chain, app, tray });
-    if worker.shared.settings.sandbox || worker.chain.is_empty() {
-        worker.without_calls().await
+    let captures = is_sandbox || worker.shared.settings.sandbox;
+    if captures || worker.chain.is_empty() {
+        worker.without_calls(captures).await
     } else {
         worker.with_calls().await
     }
 }
 
-async fn app_name(shared: &Shared, queue: Queue) -> String {
+/// Its name, and whether it is a sandbox.
+async fn app_of(shared: &Shared, queue: Queue) -> (String, bool) {
     loop {
-        if let Ok(name) = shared.store.app_name(queue.app).await {
-            return name.unwrap_or_default();
+        if let Ok((name, is_sandbox)) =
+            tokio::try_join!(shared.store.app_name(queue.app), shared.store.is_sandbox(queue.app))
+        {
+            return (name.unwrap_or_default(), is_sandbox);
         }
         sleep(PAUSE_AFTER_FAILURE).await;
     }
@@ -94,10 +100,9 @@ impl Worker {
     }
 
     /// A claim without a lease closes its deliveries as having no provider.
-    async fn without_calls(&self) {
+    async fn without_calls(&self, captures: bool) {
         while self.shared.stopping.run_until_cancelled(self.tray.demand()).await.is_some() {
-            let calls =
-                self.claim(MAX_CLAIM, self.shared.settings.sandbox.then_some(LEASE_MARGIN), None).await;
+            let calls = self.claim(MAX_CLAIM, captures.then_some(LEASE_MARGIN), None).await;
             futures_util::future::join_all(
                 calls.into_iter().map(|call| call::settle(self, sandbox::capture(call, self))),
             )

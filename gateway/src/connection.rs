@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use noroshi_core::id::NotificationId;
+use noroshi_core::peer::Peer;
 use noroshi_protocol::{Close, ServerFrame, Welcome};
 use noroshi_store::Connection;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -15,10 +16,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::Shared;
 use crate::mailbox::{Gap, Mail, Mailbox};
 use crate::replay::Replay;
+use crate::seats::Seat;
 use crate::session::{self, Session};
 
 /// The most that one write must get through within the write timeout.
 const WRITE_CHUNK: usize = 64 * 1024;
+/// For an address that has failed to sign in too often.
+const REFUSAL_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Why a connection is over: `None` if the peer went away.
 pub(crate) type End = Option<Close>;
@@ -38,9 +42,10 @@ pub(crate) trait Transport: Send {
 
 // Not an `async fn`, which would hold the transport twice.
 #[allow(clippy::manual_async_fn)]
-pub(crate) fn serve<T: Transport>(gateway: Arc<Shared>, mut transport: T) -> impl Future<Output = ()> + Send {
+pub(crate) fn serve<T: Transport>(seat: Seat, mut transport: T) -> impl Future<Output = ()> + Send {
     async move {
-        let end = match Box::pin(sign_in(&gateway, &mut transport)).await {
+        let gateway = &*seat.gateway;
+        let end = match Box::pin(sign_in(gateway, seat.peer, &mut transport)).await {
             Err(end) => end,
             Ok(signed_in) => {
                 let connection = signed_in.connection;
@@ -53,20 +58,21 @@ pub(crate) fn serve<T: Transport>(gateway: Arc<Shared>, mut transport: T) -> imp
                         jitter,
                     ),
                     mailbox: gateway.registry.add(connection),
-                    gateway: &gateway,
+                    gateway,
                     transport: &mut transport,
                 };
                 let Err(end) = online.run(signed_in).await;
                 gateway.registry.remove(connection);
                 gateway.presence.leave(connection.bearer.user);
                 // A client that we sent away stays on record, so that its silence is excused.
-                if !gateway.stopping.is_cancelled() {
+                if !gateway.draining.is_cancelled() {
                     let _ = gateway.store.disconnect(connection);
                 }
                 end
             }
         };
         Box::pin(transport.close(end)).await;
+        drop(seat);
     }
 }
 
@@ -76,7 +82,11 @@ struct SignedIn {
     known: HashSet<NotificationId>,
 }
 
-async fn sign_in<T: Transport>(gateway: &Shared, transport: &mut T) -> Result<Box<SignedIn>, End> {
+async fn sign_in<T: Transport>(
+    gateway: &Shared,
+    peer: Peer,
+    transport: &mut T,
+) -> Result<Box<SignedIn>, End> {
     let hello = async {
         loop {
             let Some(text) = transport.receive().await? else { continue };
@@ -87,8 +97,23 @@ async fn sign_in<T: Transport>(gateway: &Shared, transport: &mut T) -> Result<Bo
     };
     let greeting =
         timeout(gateway.settings.hello_timeout.duration(), hello).await.map_err(|_| Close::NoHello)??;
-    let (bearer, user) =
-        admitted(gateway, gateway.store.bearer(&greeting.token)).await?.ok_or(Close::BadToken)?;
+    let turn = match gateway.failures.are_too_many(peer, gateway.store.now()) {
+        true => Some(
+            timeout(gateway.settings.hello_timeout.duration(), gateway.slow_lane.acquire())
+                .await
+                .map_err(|_| Close::Unavailable)?,
+        ),
+        false => None,
+    };
+    let found = admitted(gateway, gateway.store.bearer(&greeting.token)).await?;
+    drop(turn);
+    let Some((bearer, user)) = found else {
+        metrics::counter!("noroshi_failed_sign_ins_total").increment(1);
+        if gateway.failures.add(peer, gateway.store.now()) {
+            tokio::time::sleep(REFUSAL_DELAY).await;
+        }
+        return Err(Some(Close::BadToken));
+    };
     Ok(Box::new(SignedIn { connection: gateway.store.new_connection(bearer), user, known: greeting.known }))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::hmac;
 use futures_util::StreamExt;
+use noroshi_core::peer::Peer;
 use noroshi_protocol::{ALPN, Close, MAX_CLIENT_FRAME};
 use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, TokioRuntime, TransportConfig};
@@ -13,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 
 use crate::connection::{self, End, Transport};
+use crate::seats::Seat;
 use crate::{Gateway, Shared};
 
 /// Past half of this, a client must prove its address first. Past all of it, it is refused.
@@ -88,13 +90,16 @@ async fn accept(gateway: Arc<Shared>, endpoint: Endpoint) {
 }
 
 async fn open(gateway: Arc<Shared>, incoming: Incoming, _handshake: OwnedSemaphorePermit) {
+    let Ok(seat) = Seat::take(&gateway, Peer::direct(incoming.remote_address().ip()), true) else {
+        return incoming.refuse();
+    };
     let deadline = tokio::time::Instant::now() + gateway.settings.hello_timeout.duration();
     let Ok(Ok(connection)) = tokio::time::timeout_at(deadline, incoming).await else { return };
     match tokio::time::timeout_at(deadline, connection.accept_bi()).await {
         Ok(Ok((send, receive))) => {
             let lines =
                 FramedRead::with_capacity(receive, LinesCodec::new_with_max_length(MAX_CLIENT_FRAME), 256);
-            gateway.connections.spawn(connection::serve(gateway.clone(), Quic { connection, send, lines }));
+            gateway.connections.spawn(connection::serve(seat, Quic { connection, send, lines }));
         }
         Ok(Err(_)) => {}
         Err(_) => close(&connection, Some(Close::NoHello)),

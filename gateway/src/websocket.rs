@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use noroshi_core::peer::Peer;
 use noroshi_protocol::{CONNECT_PATH, Close, MAX_CLIENT_FRAME};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_tungstenite::WebSocketStream;
@@ -23,9 +24,12 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{Error, Message, Utf8Bytes};
 
 use crate::connection::{self, End, Transport};
+use crate::seats::{Full, Seat};
 use crate::{Gateway, Shared};
 
 const NOT_AN_UPGRADE: &str = r#"{"type":"about:blank","title":"Upgrade Required","status":426,"code":"upgrade_required","detail":"this path takes only WebSocket connections"}"#;
+const NO_ROOM: &str = r#"{"type":"about:blank","title":"Service Unavailable","status":503,"code":"unavailable","detail":"this gateway takes no more connections"}"#;
+const TOO_MANY: &str = r#"{"type":"about:blank","title":"Too Many Requests","status":429,"code":"too_many_connections","detail":"your address has as many connections as it may"}"#;
 const EMPTY_PING: &[u8] = &[0x89, 0];
 const CLOSE_WAIT: Duration = Duration::from_secs(1);
 
@@ -40,16 +44,36 @@ impl Gateway {
     }
 }
 
-async fn handshake<S: Socket>(State(gateway): State<Arc<Shared>>, mut request: Request) -> Response {
+async fn handshake<S: Socket>(
+    State(gateway): State<Arc<Shared>>,
+    Extension(peer): Extension<Peer>,
+    mut request: Request,
+) -> Response {
     let Ok(response) = create_response_with_body(&request, Body::empty) else {
         let headers = [(header::CONTENT_TYPE, "application/problem+json"), (header::UPGRADE, "websocket")];
         return (StatusCode::UPGRADE_REQUIRED, headers, NOT_AN_UPGRADE).into_response();
     };
-    tokio::spawn(upgrade::<S>(gateway, hyper::upgrade::on(&mut request)));
+    let seat = match Seat::take(&gateway, peer, false) {
+        Ok(seat) => seat,
+        Err(full) => {
+            let (status, body) = if matches!(full, Full::Node) {
+                (StatusCode::SERVICE_UNAVAILABLE, NO_ROOM)
+            } else {
+                (StatusCode::TOO_MANY_REQUESTS, TOO_MANY)
+            };
+            return (
+                status,
+                [(header::CONTENT_TYPE, "application/problem+json"), (header::RETRY_AFTER, "10")],
+                body,
+            )
+                .into_response();
+        }
+    };
+    tokio::spawn(upgrade::<S>(seat, hyper::upgrade::on(&mut request)));
     response
 }
 
-async fn upgrade<S: Socket>(gateway: Arc<Shared>, upgrade: OnUpgrade) {
+async fn upgrade<S: Socket>(seat: Seat, upgrade: OnUpgrade) {
     let Ok(upgraded) = upgrade.await else { return };
     let parts = upgraded.downcast::<TokioIo<S>>().expect("the router was made for this server's socket type");
     let config = WebSocketConfig::default()
@@ -62,7 +86,7 @@ async fn upgrade<S: Socket>(gateway: Arc<Shared>, upgrade: OnUpgrade) {
     let early = parts.read_buf.to_vec();
     let socket =
         WebSocketStream::from_partially_read(parts.io.into_inner(), early, Role::Server, Some(config)).await;
-    gateway.connections.spawn(connection::serve(gateway.clone(), socket));
+    seat.gateway.clone().connections.spawn(connection::serve(seat, socket));
 }
 
 impl<S: Socket> Transport for WebSocketStream<S> {

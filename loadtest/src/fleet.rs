@@ -1,43 +1,45 @@
-//! Users with one desktop each, which connect, acknowledge and reconnect as real clients do.
+//! A desktop for each user, which connects, acknowledges and reconnects as a real client does.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
-use futures_util::future::try_join_all;
 use hyper::Method;
-use noroshi_desktop::{Backoff, Dialer, Gateway, Link, LinkError, Trust, log_in};
-use noroshi_protocol::{Ack, ClientFrame, Credentials, Hello, MAX_IDS, ServerFrame};
+use noroshi_desktop::{Backoff, Dialer, Gateway, Link, LinkError, log_in};
+use noroshi_protocol::{Ack, ClientFrame, Hello, LOGIN_LINK_PATH, MAX_IDS, ServerFrame};
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
 
-use crate::Target;
-use crate::http::Api;
-use crate::ledger::{Ledger, number_in};
-use crate::publishers::Audience;
+use crate::audience::Audience;
+use crate::ledger::{Ledger, Way, number_in};
 
-const SET_UP_CONNECTIONS: usize = 64;
 const FIRST_DIALS_AT_ONCE: usize = 256;
+/// Ends the body of a broadcast. Its number is the first user's, and the others' follow.
+pub(crate) const FOR_ALL: &str = "all";
 
 pub(crate) struct Fleet {
-    pub(crate) audience: Audience,
-    tokens: Vec<String>,
     shared: Arc<Shared>,
     devices: JoinSet<()>,
+    patience: Duration,
 }
 
 struct Shared {
+    ledger: Arc<Ledger>,
+    tokens: Vec<String>,
     dialer: Dialer,
     gateways: Vec<Gateway>,
     first_dials: Semaphore,
     online: AtomicUsize,
     reconnects: AtomicUsize,
     last_error: Mutex<Option<LinkError>>,
+    /// Each device listens to the one of its number.
+    hang_up: [Notify; 4],
+    withholds_acks: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -47,67 +49,60 @@ struct NewDevice {
 }
 
 impl Fleet {
-    pub(crate) async fn enrol(target: &Target, count: usize) -> Result<Self> {
-        let trust = Trust::new(target.ca_file.as_deref())?;
-        let api = Api::new(target, &trust)?;
-        let users = user_names(count);
-        let devices = for_each(&api, &users, async |api, user| {
-            api.expect::<IgnoredAny>(Method::PUT, &format!("/v1/users/{user}"), "{}".into()).await?;
+    pub(crate) async fn enrol(audience: &Audience) -> Result<Self> {
+        let Audience { site, ledger, api, .. } = audience;
+        let register = audience.for_each(async |api, _, user| {
             api.expect::<NewDevice>(
                 Method::POST,
                 &format!("/v1/users/{user}/devices"),
-                r#"{"platform":"desktop"}"#.into(),
+                r#"{"platform":"desktop"}"#,
             )
             .await
         });
-        let devices = devices.await?;
+        let devices = register.await?;
         // One sign-in tells where the gateways are.
         let code = devices
             .first()
             .and_then(|device| device.login_link.rsplit('/').next())
             .context("there must be at least one user")?;
-        let link = format!("{}{}{code}", target.url.trim_end_matches('/'), noroshi_protocol::LOGIN_LINK_PATH);
-        let credentials: Credentials = log_in(&link, &trust).await?;
+        let credentials = log_in(&format!("{}{LOGIN_LINK_PATH}{code}", api.url()), &site.trust).await?;
         let shared = Shared {
-            dialer: Dialer::new(&trust, credentials.quic_pin.as_deref(), target.transport),
+            ledger: ledger.clone(),
+            tokens: devices.into_iter().map(|device| device.token).collect(),
+            dialer: Dialer::new(&site.trust, credentials.quic_pin.as_deref(), site.target.transport),
             gateways: Gateway::all_of(&credentials)?,
             first_dials: Semaphore::new(FIRST_DIALS_AT_ONCE),
             online: AtomicUsize::new(0),
             reconnects: AtomicUsize::new(0),
             last_error: Mutex::default(),
+            hang_up: Default::default(),
+            withholds_acks: AtomicBool::new(false),
         };
-        let tokens = devices.into_iter().map(|device| device.token).collect();
-        Ok(Self {
-            audience: Audience { api, users, ledger: Arc::default(), channel: None },
-            tokens,
-            shared: Arc::new(shared),
-            devices: JoinSet::new(),
-        })
+        Ok(Self { shared: Arc::new(shared), devices: JoinSet::new(), patience: site.target.patience })
     }
 
-    /// Returns once every device is in sync.
-    pub(crate) async fn connect(&mut self, patience: Duration) -> Result<()> {
-        for (user, token) in self.tokens.drain(..).enumerate() {
-            self.devices.spawn(
-                Device {
-                    fleet: self.shared.clone(),
-                    ledger: self.audience.ledger.clone(),
-                    user,
-                    online: false,
-                }
-                .run(token),
-            );
-        }
+    pub(crate) async fn connected(audience: &Audience) -> Result<Self> {
+        let mut fleet = Self::enrol(audience).await?;
+        fleet.connect(0..audience.users.len()).await.map(|()| fleet)
+    }
+
+    pub(crate) async fn connect(&mut self, users: Range<usize>) -> Result<()> {
+        users.for_each(|user| {
+            drop(self.devices.spawn(Device { fleet: self.shared.clone(), user, online: false }.run()))
+        });
+        self.in_sync().await
+    }
+
+    pub(crate) async fn in_sync(&self) -> Result<()> {
         let (mut most, mut since) = (0, Instant::now());
-        while most < self.audience.users.len() {
+        while most < self.devices.len() {
             tokio::time::sleep(Duration::from_millis(5)).await;
-            let online = self.shared.online.load(Ordering::Relaxed);
-            if online > most {
-                (most, since) = (online, Instant::now());
-            } else if since.elapsed() > patience {
+            if self.online() > most {
+                (most, since) = (self.online(), Instant::now());
+            } else if since.elapsed() > self.patience {
                 bail!(
                     "only {most} of {} devices connected; the last error was {:?}",
-                    self.audience.users.len(),
+                    self.devices.len(),
                     self.shared.last_error.lock()
                 );
             }
@@ -115,56 +110,47 @@ impl Fleet {
         Ok(())
     }
 
+    pub(crate) fn online(&self) -> usize {
+        self.shared.online.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn reconnects(&self) -> usize {
         self.shared.reconnects.load(Ordering::Relaxed)
     }
 
-    /// Disconnects, and deletes the users.
-    pub(crate) async fn disband(mut self) -> Result<()> {
-        self.devices.shutdown().await;
-        self.audience.delete_users().await
+    /// Each of the four quarters closes its sockets without a word, and comes back.
+    pub(crate) fn drop_quarters(&self, quarters: Range<usize>) {
+        self.shared.hang_up[quarters].iter().for_each(Notify::notify_waiters);
     }
-}
 
-/// Names that no other run has.
-pub(crate) fn user_names(count: usize) -> Arc<[String]> {
-    let run = fastrand::u32(..);
-    (0..count).map(|user| format!("load-{run:08x}-{user}")).collect()
-}
-
-/// Gives the results in the order of the users.
-pub(crate) async fn for_each<T>(
-    api: &Api,
-    users: &[String],
-    work: impl AsyncFn(&mut Api, &str) -> Result<T>,
-) -> Result<Vec<T>> {
-    let shares = users.chunks(users.len().div_ceil(SET_UP_CONNECTIONS).max(1)).map(async |share| {
-        let (mut api, mut results) = (api.clone(), Vec::new());
-        for user in share {
-            results.push(work(&mut api, user).await?);
-        }
-        anyhow::Ok(results)
-    });
-    Ok(try_join_all(shares).await?.into_iter().flatten().collect())
+    /// A planted fault: the ledger is told of acks that the server never gets.
+    pub(crate) fn withhold_acks(&self) {
+        self.shared.withholds_acks.store(true, Ordering::Relaxed);
+    }
 }
 
 struct Device {
     fleet: Arc<Shared>,
-    ledger: Arc<Ledger>,
     user: usize,
     online: bool,
 }
 
 impl Device {
-    async fn run(mut self, token: String) {
-        let fleet = self.fleet.clone();
-        let mut backoff = Backoff::default();
+    async fn run(mut self) {
+        let (fleet, mut backoff) = (self.fleet.clone(), Backoff::default());
         let mut turn = fleet.first_dials.acquire().await.ok();
         for gateway in fleet.gateways.iter().cycle().skip(self.user % fleet.gateways.len()) {
-            let dialed = fleet.dialer.dial(gateway, Hello { token: token.clone(), known: Vec::new() }).await;
+            let dialed = fleet
+                .dialer
+                .dial(gateway, Hello { token: fleet.tokens[self.user].clone(), known: Vec::new() })
+                .await;
             turn.take();
+            let hang_up = fleet.hang_up[self.user / fleet.gateways.len() % 4].notified();
             let Err(error) = match dialed {
-                Ok(link) => self.listen(link).await,
+                Ok(link) => tokio::select! {
+                    ended = self.listen(link) => ended,
+                    () = hang_up => Err(LinkError::Broken("dropped on purpose".into())),
+                },
                 Err(error) => Err(error),
             };
             if std::mem::take(&mut self.online) {
@@ -187,8 +173,15 @@ impl Device {
             {
                 match frame? {
                     ServerFrame::Notification(notification) => {
-                        let number = number_in(notification.body.as_bytes());
-                        self.ledger.delivered(number, Some(&notification.id), self.user, Instant::now());
+                        let own = if notification.body.ends_with(FOR_ALL) { self.user } else { 0 };
+                        let number = number_in(notification.body.as_bytes()).map(|first| first + own);
+                        self.fleet.ledger.delivered(
+                            number,
+                            Some(&notification.id),
+                            self.user,
+                            Way::Desktop,
+                            Instant::now(),
+                        );
                         ids.push(notification.id);
                     }
                     ServerFrame::Synced(_) if !std::mem::replace(&mut self.online, true) => {
@@ -197,7 +190,7 @@ impl Device {
                     _ => {}
                 }
             }
-            if !ids.is_empty() {
+            if !ids.is_empty() && !self.fleet.withholds_acks.load(Ordering::Relaxed) {
                 link.send(&ClientFrame::Ack(Ack { ids, idle: false })).await?;
             }
         }

@@ -1,7 +1,7 @@
 //! One keep-alive connection to the API. A pooling client would cost as much as the server does.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -14,49 +14,98 @@ use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use noroshi_desktop::{Gateway, Trust};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
-use crate::Target;
-
 const DEADLINE: Duration = Duration::from_secs(20);
 
 struct Server {
+    url: String,
     address: Gateway,
     prefix: String,
     host: HeaderValue,
-    authorization: HeaderValue,
     tls: TlsConnector,
 }
 
-/// A clone has a connection of its own.
+/// A clone has a connection of its own. It moves to the next server when one fails, as a load balancer would.
 pub(crate) struct Api {
-    server: Arc<Server>,
+    servers: Arc<[Server]>,
+    current: usize,
+    authorization: HeaderValue,
     connection: Option<SendRequest<Full<Bytes>>>,
 }
 
 impl Clone for Api {
     fn clone(&self) -> Self {
-        Self { server: self.server.clone(), connection: None }
+        let current = fastrand::usize(..self.servers.len());
+        Self {
+            servers: self.servers.clone(),
+            current,
+            authorization: self.authorization.clone(),
+            connection: None,
+        }
     }
 }
 
 impl Api {
-    pub(crate) fn new(target: &Target, trust: &Trust) -> Result<Self> {
-        let uri: hyper::Uri = target.url.parse().context("--url")?;
-        let server = Server {
-            address: Gateway::parse(&target.url).context("--url")?,
-            prefix: uri.path().trim_end_matches('/').into(),
-            host: uri.authority().context("--url has no host")?.as_str().parse()?,
-            authorization: format!(
-                "Basic {}",
-                BASE64_STANDARD.encode(format!("{}:{}", target.key, target.secret))
-            )
-            .parse()?,
-            tls: Arc::new(trust.client_config(None)).into(),
+    pub(crate) fn new(urls: &[String], trust: &Trust) -> Result<Self> {
+        let server = |url: &String| {
+            let uri: hyper::Uri = url.parse().context("--url")?;
+            Ok(Server {
+                url: url.trim_end_matches('/').into(),
+                address: Gateway::parse(url).context("--url")?,
+                prefix: uri.path().trim_end_matches('/').into(),
+                host: uri.authority().context("--url has no host")?.as_str().parse()?,
+                tls: Arc::new(trust.client_config(None)).into(),
+            })
         };
-        Ok(Self { server: Arc::new(server), connection: None })
+        Ok(Self {
+            servers: urls.iter().map(server).collect::<Result<_>>()?,
+            current: 0,
+            authorization: HeaderValue::from_static(""),
+            connection: None,
+        })
+    }
+
+    pub(crate) fn with_key(&self, key: &str, secret: &str) -> Result<Self> {
+        self.authorized(format!("Basic {}", BASE64_STANDARD.encode(format!("{key}:{secret}"))))
+    }
+
+    pub(crate) fn authorized(&self, header: String) -> Result<Self> {
+        Ok(Self { authorization: header.parse()?, ..self.clone() })
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.servers[self.current].url
+    }
+
+    pub(crate) async fn get(&mut self, path: &str) -> Result<Value> {
+        self.expect(Method::GET, path, String::new()).await
+    }
+
+    pub(crate) async fn send(&mut self, method: Method, path: &str, body: Value) -> Result<Value> {
+        self.expect(method, path, body.to_string()).await
+    }
+
+    /// For a call that is safe to repeat, while the server may be down.
+    pub(crate) async fn insist(
+        &mut self,
+        method: Method,
+        path: &str,
+        body: Value,
+        patience: Duration,
+    ) -> Result<Value> {
+        let started = Instant::now();
+        loop {
+            match self.send(method.clone(), path, body.clone()).await {
+                Err(_) if started.elapsed() < patience => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
+                result => return result,
+            }
+        }
     }
 
     /// For set-up, where anything but success ends the run.
@@ -64,14 +113,14 @@ impl Api {
         &mut self,
         method: Method,
         path: &str,
-        body: String,
+        body: impl Into<Bytes>,
     ) -> Result<T> {
         let (status, reply) = self
             .call(method, path, body.into())
             .await
-            .with_context(|| format!("cannot reach {}", self.server.address))?;
+            .with_context(|| format!("cannot reach {}", self.url()))?;
         ensure!(status.is_success(), "{path} answered {status}: {}", String::from_utf8_lossy(&reply));
-        Ok(serde_json::from_slice(&reply)?)
+        Ok(serde_json::from_slice(if reply.is_empty() { b"null" } else { &reply })?)
     }
 
     pub(crate) async fn call(
@@ -80,17 +129,19 @@ impl Api {
         path: &str,
         body: Bytes,
     ) -> Result<(StatusCode, Bytes)> {
+        let (server, deadline) =
+            (&self.servers[self.current], DEADLINE + Duration::from_micros(body.len() as u64));
         let request = Request::builder()
             .method(method)
-            .uri(format!("{}{path}", self.server.prefix))
-            .header(HOST, &self.server.host)
-            .header(AUTHORIZATION, &self.server.authorization)
+            .uri(format!("{}{path}", server.prefix))
+            .header(HOST, &server.host)
+            .header(AUTHORIZATION, &self.authorization)
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
             .body(Full::new(body))?;
         let exchange = async {
             let mut connection = match self.connection.take().filter(|connection| !connection.is_closed()) {
                 Some(connection) => connection,
-                None => Box::pin(self.server.connect()).await?,
+                None => Box::pin(server.connect()).await?,
             };
             connection.ready().await?;
             let response = connection.send_request(request).await?;
@@ -98,7 +149,13 @@ impl Api {
             self.connection = Some(connection);
             Ok(reply)
         };
-        tokio::time::timeout(DEADLINE, exchange).await?
+        let reply = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(|late| Err(late.into()));
+        if self.servers.len() > 1
+            && !matches!(reply, Ok((status, _)) if !StatusCode::is_server_error(&status))
+        {
+            (self.current, self.connection) = ((self.current + 1) % self.servers.len(), None);
+        }
+        reply
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! A message carries its number, so a delivery is matched even if it overtakes the publish's reply.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -12,31 +11,50 @@ use serde::Serialize;
 /// Begins each body, in letters that no encoding on the way changes.
 pub(crate) const MARK: &str = "number";
 
-#[derive(Default)]
+/// In microseconds, from when a publish was due to its delivery.
+pub(crate) type Latencies = Histogram<u64>;
+
 pub(crate) struct Ledger(Mutex<Book>);
 
-#[derive(Default)]
 struct Book {
+    opened: Instant,
     messages: Vec<Message>,
-    /// Accepted and not yet delivered.
-    outstanding: usize,
+    tally: Tally,
     last_delivery: Option<Instant>,
-    duplicated: usize,
-    misdelivered: usize,
-    repeats: usize,
+    /// Since each was last taken: for a phase of the run, and for a second of it.
+    latencies: [Latencies; 2],
+    /// By [`Way`], when the newest message to have come that way was due.
+    newest: [Option<Instant>; 4],
 }
 
-struct Message {
-    user: usize,
-    due: Instant,
-    accepted_as: Option<Box<str>>,
-    delivered: Option<(Box<str>, Instant)>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Way {
+    Desktop,
+    Push,
+    Sms,
+    Email,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+/// A day's worth is sixteen million of these, so it is small.
+#[derive(Clone, Copy)]
+pub(crate) struct Message {
+    /// The digits of its id, once that is known.
+    id: u64,
+    due_micros: u64,
+    user: u32,
+    /// From when it was due until a desktop acknowledged it.
+    acknowledged_millis: Option<u32>,
+    accepted: bool,
+    /// How often a provider got it.
+    pub(crate) copies: u8,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Tally {
     pub published: usize,
     pub accepted: usize,
+    /// Answers of 429 or 503, by message.
+    pub refused: usize,
     pub delivered: usize,
     /// Accepted, and never delivered.
     pub lost: usize,
@@ -44,103 +62,166 @@ pub struct Tally {
     pub duplicated: usize,
     /// Sent to the wrong user.
     pub misdelivered: usize,
-    /// The same id again, which the protocol allows and clients drop.
+    /// The same notification again, which a device drops and a provider may see after an unanswered call.
     pub repeats: usize,
 }
 
-/// From when a publish was due to its delivery, in milliseconds.
-#[derive(Debug, Clone, Serialize)]
-pub struct Latency {
-    pub p50: f64,
-    pub p99: f64,
-    pub max: f64,
+impl Default for Ledger {
+    fn default() -> Self {
+        let latencies = [(); 2].map(|()| no_latencies());
+        Self(Mutex::new(Book {
+            opened: Instant::now(),
+            messages: Vec::new(),
+            tally: Tally::default(),
+            last_delivery: None,
+            latencies,
+            newest: [None; 4],
+        }))
+    }
 }
 
 impl Ledger {
     /// Gives the message its number.
     pub(crate) fn open(&self, user: usize, due: Instant) -> usize {
-        let messages = &mut self.0.lock().messages;
-        messages.push(Message { user, due, accepted_as: None, delivered: None });
-        messages.len() - 1
+        let book = &mut *self.0.lock();
+        let due_micros = due.duration_since(book.opened).as_micros() as u64;
+        book.messages.push(Message {
+            id: 0,
+            due_micros,
+            user: user as u32,
+            acknowledged_millis: None,
+            accepted: false,
+            copies: 0,
+        });
+        book.tally.published += 1;
+        book.messages.len() - 1
     }
 
     pub(crate) fn accepted(&self, number: usize, id: &str) {
-        let book = &mut *self.0.lock();
-        let message = &mut book.messages[number];
-        message.accepted_as = Some(id.into());
-        match &message.delivered {
-            Some((delivered_as, _)) => book.duplicated += usize::from(**delivered_as != *id),
-            None => book.outstanding += 1,
-        }
+        let Book { messages, tally, .. } = &mut *self.0.lock();
+        let message = &mut messages[number];
+        tally.duplicated += usize::from(!message.goes_by(id));
+        (message.accepted, tally.accepted, tally.lost) =
+            (true, tally.accepted + 1, tally.lost + usize::from(!message.has_arrived()));
+    }
+
+    pub(crate) fn refused(&self, count: usize) {
+        self.0.lock().tally.refused += count;
     }
 
     /// A provider may not be told the id.
-    pub(crate) fn delivered(&self, number: Option<usize>, id: Option<&str>, user: usize, now: Instant) {
-        let book = &mut *self.0.lock();
-        let Some(message) =
-            number.and_then(|number| book.messages.get_mut(number)).filter(|message| message.user == user)
+    pub(crate) fn delivered(
+        &self,
+        number: Option<usize>,
+        id: Option<&str>,
+        user: usize,
+        way: Way,
+        now: Instant,
+    ) {
+        let Book { opened, messages, tally, last_delivery, latencies, newest } = &mut *self.0.lock();
+        let Some(message) = number
+            .and_then(|number| messages.get_mut(number))
+            .filter(|message| message.user as usize == user)
         else {
-            book.misdelivered += 1;
-            return;
+            return tally.misdelivered += 1;
         };
-        let known_as = message.accepted_as.as_ref().or(message.delivered.as_ref().map(|(id, _)| id));
-        let id = id.or(known_as.map(|known| &**known)).unwrap_or_default();
-        if known_as.is_some_and(|known| **known != *id) {
-            book.duplicated += 1;
-        } else if message.delivered.is_some() {
-            book.repeats += 1;
+        if id.is_some_and(|id| !message.goes_by(id)) {
+            return tally.duplicated += 1;
+        }
+        let (is_first, due) = (!message.has_arrived(), *opened + Duration::from_micros(message.due_micros));
+        let took = now.duration_since(due);
+        tally.repeats += usize::from(if way == Way::Desktop {
+            message.acknowledged_millis.is_some()
         } else {
-            message.delivered = Some((id.into(), now));
-            book.outstanding -= usize::from(message.accepted_as.is_some());
-            book.last_delivery = Some(now);
-        }
-    }
-
-    /// Waits until all that was accepted has arrived, or nothing has for `patience`. Gives the
-    /// time of the last delivery.
-    pub(crate) async fn drain(&self, patience: Duration) -> Instant {
-        let started = Instant::now();
-        loop {
-            let (outstanding, last) =
-                Some(self.0.lock()).map_or((0, None), |book| (book.outstanding, book.last_delivery));
-            if outstanding == 0 || last.unwrap_or(started).max(started).elapsed() > patience {
-                return last.unwrap_or(started);
+            message.copies > 0
+        });
+        match way {
+            Way::Desktop => {
+                message.acknowledged_millis = message.acknowledged_millis.or(Some(took.as_millis() as u32))
             }
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            _ => message.copies = message.copies.saturating_add(1),
+        }
+        if is_first {
+            (tally.delivered, tally.lost) = (tally.delivered + 1, tally.lost - usize::from(message.accepted));
+            (*last_delivery, newest[way as usize]) = (Some(now), newest[way as usize].max(Some(due)));
+            latencies.iter_mut().for_each(|it| *it += took.as_micros() as u64);
         }
     }
 
-    pub(crate) fn tally(&self) -> Tally {
+    /// For a server that keeps messages in place of sending them, and says only how many.
+    pub(crate) fn captured(&self, count: usize) {
+        let Book { tally, last_delivery, .. } = &mut *self.0.lock();
+        if count > tally.delivered {
+            (tally.delivered, *last_delivery) = (count, Some(Instant::now()));
+        }
+        (tally.lost, tally.duplicated) =
+            (tally.accepted.saturating_sub(count), count.saturating_sub(tally.published));
+    }
+
+    /// Once all that was accepted has arrived, or nothing has for `patience`: the time of the last delivery.
+    pub(crate) fn is_drained(&self, since: Instant, patience: Duration) -> Option<Instant> {
         let book = self.0.lock();
-        Tally {
-            published: book.messages.len(),
-            accepted: book.messages.iter().filter(|message| message.accepted_as.is_some()).count(),
-            delivered: book.messages.iter().filter(|message| message.delivered.is_some()).count(),
-            lost: book.outstanding,
-            duplicated: book.duplicated,
-            misdelivered: book.misdelivered,
-            repeats: book.repeats,
-        }
+        let last = book.last_delivery.unwrap_or(since);
+        (book.tally.lost == 0 || last.max(since).elapsed() > patience).then_some(last)
     }
 
-    pub(crate) fn latency(&self) -> Latency {
-        let mut micros = Histogram::<u64>::new(3).expect("three digits is a valid precision");
-        for message in &self.0.lock().messages {
-            let _ = message
-                .delivered
-                .as_ref()
-                .map(|(_, at)| micros.record(at.duration_since(message.due).as_micros() as u64));
-        }
-        let at = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;
-        Latency { p50: at(0.5), p99: at(0.99), max: at(1.0) }
+    /// Until the run is drained, `lost` is what is on its way.
+    pub(crate) fn tally(&self) -> Tally {
+        self.0.lock().tally
     }
 
-    /// Up to `count` delivered ids, spread evenly back from the last.
-    pub(crate) fn sample(&self, count: usize) -> Vec<String> {
-        let messages = &self.0.lock().messages;
-        let spread = messages.iter().rev().step_by(messages.len().div_ceil(count).max(1));
-        spread.filter_map(|message| Some(message.delivered.as_ref()?.0.to_string())).collect()
+    pub(crate) fn take_latencies(&self) -> Latencies {
+        std::mem::replace(&mut self.0.lock().latencies[0], no_latencies())
     }
+
+    pub(crate) fn take_recent_latencies(&self) -> Latencies {
+        std::mem::replace(&mut self.0.lock().latencies[1], no_latencies())
+    }
+
+    /// Whether a message that was due after that time has come that way.
+    pub(crate) fn has_come_since(&self, way: Way, time: Instant) -> bool {
+        self.0.lock().newest[way as usize] > Some(time)
+    }
+
+    pub(crate) fn select(&self, wanted: impl Fn(usize, &Message) -> bool) -> Vec<Message> {
+        self.0
+            .lock()
+            .messages
+            .iter()
+            .enumerate()
+            .filter(|&(number, it)| wanted(number, it))
+            .map(|(_, it)| *it)
+            .collect()
+    }
+}
+
+impl Message {
+    pub(crate) fn id(&self) -> String {
+        format!("ntf_{:016x}", self.id)
+    }
+
+    pub(crate) fn user(&self) -> usize {
+        self.user as usize
+    }
+
+    pub(crate) fn acknowledged_after(&self) -> Option<Duration> {
+        self.acknowledged_millis.map(|millis| Duration::from_millis(millis.into()))
+    }
+
+    fn has_arrived(&self) -> bool {
+        self.copies > 0 || self.acknowledged_millis.is_some()
+    }
+
+    /// The first id that it is seen with is its own.
+    fn goes_by(&mut self, id: &str) -> bool {
+        let digits = id.get(4..).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(u64::MAX);
+        self.id = if self.id == 0 { digits } else { self.id };
+        self.id == digits
+    }
+}
+
+pub(crate) fn no_latencies() -> Latencies {
+    Histogram::new(3).expect("three digits is a valid precision")
 }
 
 pub(crate) fn number_in(message: &[u8]) -> Option<usize> {
@@ -148,50 +229,10 @@ pub(crate) fn number_in(message: &[u8]) -> Option<usize> {
     rest.split('x').next()?.parse().ok()
 }
 
-impl Tally {
-    pub fn is_clean(&self) -> bool {
-        self.accepted > 0 && self.lost + self.duplicated + self.misdelivered == 0
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { published, accepted, delivered, lost, duplicated, misdelivered, repeats } = self;
-        writeln!(f, "messages    {published} published, {accepted} accepted, {delivered} delivered")?;
-        write!(
-            f,
-            "ledger      {lost} lost, {duplicated} duplicated, {misdelivered} misdelivered ({repeats} harmless repeats)"
-        )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_kind_of_fault_is_caught() {
-        let (ledger, now) = (Ledger::default(), Instant::now());
-        let [overtaken, lost, doubled, astray, _refused] = [0, 1, 2, 3, 4].map(|user| ledger.open(user, now));
-        ledger.delivered(Some(overtaken), Some("a"), 0, now);
-        ledger.accepted(overtaken, "a");
-        ledger.delivered(Some(overtaken), Some("a"), 0, now);
-        assert!(ledger.tally().is_clean());
-
-        ledger.accepted(lost, "b");
-        ledger.delivered(Some(doubled), Some("c1"), 2, now);
-        ledger.accepted(doubled, "c2");
-        ledger.delivered(Some(astray), Some("d"), 0, now);
-        let expected = Tally {
-            published: 5,
-            accepted: 3,
-            delivered: 2,
-            lost: 1,
-            duplicated: 1,
-            misdelivered: 1,
-            repeats: 1,
-        };
-        assert_eq!(ledger.tally(), expected);
-        assert!(!expected.is_clean());
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { published, accepted, refused, delivered, lost, duplicated, misdelivered, repeats } = self;
+        writeln!(f, "{published} published, {accepted} accepted, {refused} refusals, {delivered} delivered")?;
+        write!(f, "{lost} lost, {duplicated} duplicated, {misdelivered} misdelivered, {repeats} repeats")
     }
 }

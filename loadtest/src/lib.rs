@@ -1,20 +1,20 @@
 //! Puts load on a Noroshi server, and accounts for every message that it accepts.
 //!
-//! Its users have no addresses, or ones that are kept for examples, so no message can reach a real person.
+//! No message can reach a real person: a server of its own has only simulated providers, and on
+//! another it works in apps that only capture.
 
-pub mod backlog;
-pub mod connections;
+mod audience;
 mod fleet;
-pub mod history;
 mod http;
 mod ledger;
+mod monitor;
 mod process;
-pub mod providers;
 mod publishers;
+mod report;
+pub mod scenarios;
 pub mod simulators;
-mod target;
-pub mod throughput;
-pub mod timers;
+mod site;
 
-pub use self::ledger::{Latency, Tally};
-pub use self::target::Target;
+pub use self::ledger::Tally;
+pub use self::report::{Report, Slo};
+pub use self::site::Target;

@@ -1,9 +1,12 @@
 //! The `noroshi-loadtest` command.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use noroshi_loadtest::{backlog, connections, history, providers, throughput, timers};
+use anyhow::{Context, Result, bail};
+use clap::Parser;
+use noroshi_loadtest::scenarios::Scenario;
+use noroshi_loadtest::{Slo, Target};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -12,64 +15,57 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(
     version,
     about,
-    after_help = "Exits with 1 if a message was lost or duplicated, and with 2 if the run failed."
+    after_help = "Exits with 1 if a message was lost, a check failed or an --slo was missed, and with 2 if the run could not be made."
 )]
 struct Cli {
     #[command(subcommand)]
     scenario: Scenario,
     /// Print the report as JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Report")]
     json: bool,
-}
-
-#[derive(Subcommand)]
-enum Scenario {
-    /// Hold many idle connections, then send each one a message
-    Connections(connections::Options),
-    /// Publish to connected users, as fast as the server allows or at a set rate
-    Throughput(throughput::Options),
-    /// Pile up messages while a simulated provider is down, then time its recovery
-    Backlog(backlog::Options),
-    /// Save many schedules, see what they cost while idle, and time scheduled sends among them
-    Timers(timers::Options),
-    /// Fill the log, then time the stats and every page of the lists
-    History(history::Options),
-    /// Run simulators of all the providers, and write settings that point a server at them
-    Providers(providers::Options),
+    /// Also write it as a page with charts
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Report")]
+    html: Option<PathBuf>,
+    /// Bounds on the report's figures, such as 'p99_ms<5,delivered_per_second>10000'
+    #[arg(long, global = true, value_delimiter = ',', help_heading = "Report")]
+    slo: Vec<Slo>,
+    #[command(flatten)]
+    target: Target,
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Cli { scenario, json } = Cli::parse();
     let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let clean = match scenario {
-        Scenario::Connections(options) => {
-            connections::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
-        }
-        Scenario::Backlog(options) => {
-            backlog::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
-        }
-        Scenario::Timers(options) => {
-            timers::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
-        }
-        Scenario::History(options) => history::run(options)
-            .await
-            .map(|report| print(&report, json, report.counted == report.deliveries)),
-        Scenario::Providers(options) => providers::run(options).await.map(|()| ExitCode::SUCCESS),
-        Scenario::Throughput(options) => {
-            throughput::run(options).await.map(|report| print(&report, json, report.ledger.is_clean()))
-        }
-    };
-    clean.unwrap_or_else(|error| {
+    run(Cli::parse()).await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::from(2)
     })
 }
 
-fn print(report: &(impl serde::Serialize + std::fmt::Display), json: bool, clean: bool) -> ExitCode {
-    match serde_json::to_string_pretty(report) {
-        Ok(text) if json => println!("{text}"),
-        _ => println!("{report}"),
+async fn run(Cli { scenario, json, html, slo, target }: Cli) -> Result<ExitCode> {
+    // Opened first, so that a bad path does not cost a long run's report.
+    let page = html
+        .map(|path| std::fs::File::create(&path).with_context(|| format!("cannot write {}", path.display())))
+        .transpose()?;
+    // Dropping the run stops the processes that it started.
+    let report = tokio::select! {
+        report = scenario.run(&target) => report?,
+        () = interrupted() => bail!("interrupted"),
+    };
+    let Some(mut report) = report else { return Ok(ExitCode::SUCCESS) };
+    report.hold_to(&slo);
+    page.map(|page| report.write_html(page)).transpose()?;
+    println!("{}", if json { serde_json::to_string_pretty(&report)? } else { report.to_string() });
+    Ok(if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn interrupted() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        return tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        };
     }
-    if clean { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let _ = tokio::signal::ctrl_c().await;
 }

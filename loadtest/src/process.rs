@@ -24,18 +24,30 @@ pub(crate) fn cpu_time(roots: &[u32]) -> Option<Duration> {
     ticks.map(|ticks| TICK * ticks)
 }
 
-/// Of the first process, which is the server.
 pub(crate) fn resident_bytes(pids: &[u32]) -> Option<u64> {
-    memory(pids, "VmRSS:")
+    pids.iter().filter_map(|&pid| memory(pid, "VmRSS:")).reduce(|sum, bytes| sum + bytes)
 }
 
-/// The most that the server has had resident.
+/// The sum of the most that each has had resident.
 pub(crate) fn peak_bytes(pids: &[u32]) -> Option<u64> {
-    memory(pids, "VmHWM:")
+    pids.iter().filter_map(|&pid| memory(pid, "VmHWM:")).reduce(|sum, bytes| sum + bytes)
 }
 
-fn memory(pids: &[u32], label: &str) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", pids.first()?)).ok()?;
+pub(crate) fn descriptors(pids: &[u32]) -> Option<usize> {
+    pids.iter()
+        .filter_map(|pid| Some(std::fs::read_dir(format!("/proc/{pid}/fd")).ok()?.count()))
+        .reduce(|sum, count| sum + count)
+}
+
+/// Without its children, which may be the server.
+pub(crate) fn own_cpu_time() -> Option<Duration> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let mut fields = stat.rsplit(')').next()?.split_whitespace().skip(11).map(str::parse::<u32>);
+    Some(TICK * (fields.next()?.ok()? + fields.next()?.ok()?))
+}
+
+fn memory(pid: u32, label: &str) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kibibytes = status.lines().find_map(|line| line.strip_prefix(label))?.trim().strip_suffix(" kB")?;
     Some(kibibytes.parse::<u64>().ok()? * 1024)
 }

@@ -8,99 +8,52 @@ use anyhow::{Result, bail};
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::json;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
+use crate::audience::{Audience, RULES};
 use crate::http::Api;
-use crate::ledger::{Ledger, MARK};
+use crate::ledger::MARK;
 
-/// The name of the template and of the category.
-const RULES: &str = "load-test";
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, clap::Args)]
-pub struct Shape {
+pub(crate) struct Shape {
     /// Connections that publish
     #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
-    pub publishers: u16,
+    pub(crate) publishers: u16,
     /// Bytes in each body
     #[arg(long, default_value_t = 256)]
-    pub size: usize,
+    pub(crate) size: usize,
     /// Notifications in each request
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
-    pub batch: u16,
+    pub(crate) batch: u16,
     /// Send idempotency keys, and retry what fails, as a careful service would
     #[arg(long)]
-    pub retry: bool,
+    pub(crate) retry: bool,
     /// Publish a template in a capped category, to users who have preferences
     #[arg(long)]
-    pub templated: bool,
+    pub(crate) templated: bool,
 }
 
 /// Who gets what, and when.
-#[derive(Clone, Copy)]
-pub(crate) enum Schedule {
-    /// This many, to one user after another.
-    InTurn(usize),
-    /// To random users. Without a rate, each publisher sends as soon as it has its last reply.
-    Timed { duration: Duration, per_second: Option<u32> },
-}
-
-/// Whom a run publishes to, and its account of that.
-#[derive(Clone)]
-pub(crate) struct Audience {
-    pub(crate) api: Api,
-    pub(crate) users: Arc<[String]>,
-    pub(crate) ledger: Arc<Ledger>,
-    /// In place of the default route.
-    pub(crate) channel: Option<&'static str>,
-}
-
-impl Audience {
-    /// Sets up what `--templated` publishes need. The cap is counted and never reached.
-    pub(crate) async fn add_rules(&self, size: usize) -> Result<()> {
-        // The mark and its number come from the publish, and the rest of the text from the template.
-        let body = format!("{{{{ data.mark }}}}{}", "x".repeat(size.saturating_sub(MARK.len() + 6)));
-        let japanese = json!({"locale": "ja", "title": "{{ user.name }}さん"});
-        let template = json!({"title": "For {{ user.name }}", "body": body, "variants": [japanese]});
-        for (kind, settings) in
-            [("templates", template), ("categories", json!({"cap": {"limit": 100_000, "per": "1h"}}))]
-        {
-            self.api
-                .clone()
-                .expect::<IgnoredAny>(Method::PUT, &format!("/v1/{kind}/{RULES}"), settings.to_string())
-                .await?;
-        }
-        let prepare = async |api: &mut Api, user: &str| {
-            let profile = json!({"name": "Load Test", "locale": if fastrand::bool() { "ja-JP" } else { "en" }, "timezone": "Asia/Tokyo"});
-            api.expect::<IgnoredAny>(Method::PATCH, &format!("/v1/users/{user}"), profile.to_string())
-                .await?;
-            api.expect::<IgnoredAny>(
-                Method::PATCH,
-                &format!("/v1/users/{user}/preferences"),
-                json!({"categories": {RULES: {"sms": false}}}).to_string(),
-            )
-            .await
-        };
-        crate::fleet::for_each(&self.api, &self.users, prepare).await.map(drop)
-    }
-
-    pub(crate) async fn delete_users(&self) -> Result<()> {
-        let delete = async |api: &mut Api, user: &str| {
-            api.call(Method::DELETE, &format!("/v1/users/{user}"), Default::default()).await
-        };
-        crate::fleet::for_each(&self.api, &self.users, delete).await.map(drop)
-    }
+#[derive(Clone, Default)]
+pub(crate) struct Pace {
+    /// This many, to one user after another. Otherwise they go to random users.
+    pub(crate) count: Option<usize>,
+    pub(crate) duration: Option<Duration>,
+    /// The load is then open: a request is due at its time, whatever became of those before it.
+    /// Without, each publisher sends as soon as it has its last reply.
+    pub(crate) per_second: Option<u32>,
+    /// The most that may be on their way, if deliveries are to hold the publishers back.
+    pub(crate) window: Option<usize>,
+    pub(crate) stop: CancellationToken,
 }
 
 struct Run {
-    route: String,
+    audience: Audience,
     shape: Shape,
-    schedule: Schedule,
-    patience: Duration,
-    users: Arc<[String]>,
-    ledger: Arc<Ledger>,
+    pace: Pace,
     started: Instant,
     taken: AtomicUsize,
 }
@@ -112,65 +65,81 @@ struct Reply<'a> {
     items: Vec<Reply<'a>>,
 }
 
-pub(crate) async fn publish(
-    audience: &Audience,
-    shape: Shape,
-    schedule: Schedule,
-    patience: Duration,
-) -> Result<()> {
-    let (users, ledger) = (audience.users.clone(), audience.ledger.clone());
-    let route = audience.channel.map(|channel| format!(r#","channels":["{channel}"]"#)).unwrap_or_default();
+impl Shape {
+    pub(crate) fn batches(publishers: u16, batch: u16) -> Self {
+        Self { publishers, size: 140, batch, retry: false, templated: false }
+    }
+}
+
+impl Pace {
+    pub(crate) fn count(count: usize) -> Self {
+        Self { count: Some(count), ..Self::default() }
+    }
+
+    pub(crate) fn rate(per_second: u32) -> Self {
+        Self { per_second: Some(per_second), ..Self::default() }
+    }
+}
+
+pub(crate) async fn publish(audience: &Audience, shape: Shape, pace: Pace) -> Result<()> {
     let run = Arc::new(Run {
-        route,
+        audience: audience.clone(),
         shape,
-        schedule,
-        patience,
-        users,
-        ledger,
+        pace,
         started: Instant::now(),
         taken: AtomicUsize::new(0),
     });
-    let publishers: JoinSet<_> =
+    let mut publishers: JoinSet<_> =
         (0..run.shape.publishers).map(|_| run.clone().publisher(audience.api.clone())).collect();
-    publishers.join_all().await.into_iter().collect()
+    while let Some(ended) = publishers.join_next().await {
+        ended??;
+    }
+    Ok(())
 }
 
 impl Run {
     async fn publisher(self: Arc<Self>, mut api: Api) -> Result<()> {
-        while let Some((users, due)) = self.next_request().await {
-            let numbers: Vec<_> = users.iter().map(|&user| self.ledger.open(user, due)).collect();
+        let ledger = &self.audience.ledger;
+        while let Some((users, due)) = self.pace.stop.run_until_cancelled(self.next_request()).await.flatten()
+        {
+            let numbers: Vec<_> = users.iter().map(|&user| ledger.open(user, due)).collect();
             let items: Vec<_> =
                 users.iter().zip(&numbers).map(|(&user, &number)| self.notification(user, number)).collect();
             let (path, body) = match self.shape.batch {
                 1 => ("/v1/notifications", items.concat()),
                 _ => ("/v1/notifications/batch", format!(r#"{{"notifications":[{}]}}"#, items.join(","))),
             };
-            let Some(reply) = self.post(&mut api, path, body.into()).await? else { continue };
+            let Some(reply) = self.post(&mut api, path, body.into(), numbers.len()).await? else { continue };
             let reply: Reply = serde_json::from_slice(&reply)?;
-            let ids = reply.id.map(Some).into_iter().chain(reply.items.iter().map(|item| item.id));
-            numbers
+            for (number, id) in numbers
                 .into_iter()
-                .zip(ids)
-                .for_each(|(number, id)| id.into_iter().for_each(|id| self.ledger.accepted(number, id)));
+                .zip(reply.id.map(Some).into_iter().chain(reply.items.iter().map(|item| item.id)))
+            {
+                id.map_or_else(|| ledger.refused(1), |id| ledger.accepted(number, id));
+            }
         }
         Ok(())
     }
 
     /// Waits until the request is due. If it is late, its latency still counts from then.
     async fn next_request(&self) -> Option<(Vec<usize>, Instant)> {
-        let batch = usize::from(self.shape.batch);
-        let first = self.taken.fetch_add(batch, Ordering::Relaxed);
-        let (duration, per_second) = match self.schedule {
-            Schedule::Timed { duration, per_second } => (duration, per_second),
-            Schedule::InTurn(count) => {
-                let users = (first..count.min(first + batch)).map(|number| number % self.users.len());
-                return (first < count).then(|| (users.collect(), Instant::now()));
-            }
-        };
+        let (Pace { count, duration, per_second, window, .. }, batch, users) =
+            (&self.pace, usize::from(self.shape.batch), self.audience.users.len());
+        let (first, waiting_since) = (self.taken.fetch_add(batch, Ordering::Relaxed), Instant::now());
+        while window.is_some_and(|window| self.audience.ledger.tally().lost > window) {
+            self.audience
+                .ledger
+                .is_drained(waiting_since, self.audience.site.target.patience)
+                .is_none()
+                .then_some(())?;
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         let mut due = per_second.map_or_else(Instant::now, |rate| {
             self.started + Duration::from_secs_f64(first as f64 / f64::from(rate))
         });
-        if due.max(Instant::now()) >= self.started + duration {
+        if duration.is_some_and(|duration| due.max(Instant::now()) >= self.started + duration)
+            || count.is_some_and(|count| first >= count)
+        {
             return None;
         }
         if due > Instant::now() {
@@ -178,11 +147,19 @@ impl Run {
             // The timer's own millisecond of lateness is not the server's.
             due = Instant::now().min(due + Duration::from_millis(2));
         }
-        Some(((0..batch).map(|_| fastrand::usize(..self.users.len())).collect(), due))
+        let numbers = first..count.unwrap_or(usize::MAX).min(first + batch);
+        Some((
+            numbers
+                .map(|number| if count.is_some() { number % users } else { fastrand::usize(..users) })
+                .collect(),
+            due,
+        ))
     }
 
     fn notification(&self, user: usize, number: usize) -> String {
-        let (to, route, mut body) = (&self.users[user], &self.route, format!("{MARK}{number}x"));
+        let Audience { users, routes, .. } = &self.audience;
+        let (to, route, mut body) =
+            (&users[user], &routes[number % routes.len()], format!("{MARK}{number}x"));
         if !self.shape.templated {
             body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
         }
@@ -197,19 +174,21 @@ impl Run {
     }
 
     /// `None` if the server did not accept it.
-    async fn post(&self, api: &mut Api, path: &str, body: Bytes) -> Result<Option<Bytes>> {
+    async fn post(&self, api: &mut Api, path: &str, body: Bytes, count: usize) -> Result<Option<Bytes>> {
         let started = Instant::now();
         loop {
             match api.call(Method::POST, path, body.clone()).await {
                 Ok((status, reply)) if status.is_success() => return Ok(Some(reply)),
-                Ok((status, reply))
-                    if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS =>
-                {
-                    bail!("a publish got {status}: {}", String::from_utf8_lossy(&reply))
+                Ok((StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, _)) => {
+                    self.audience.ledger.refused(count)
                 }
-                Ok(_) | Err(_) => tokio::time::sleep(PAUSE_AFTER_FAILURE).await,
+                Ok((StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT, _)) | Err(_) => {}
+                Ok((status, reply)) => bail!("a publish got {status}: {}", String::from_utf8_lossy(&reply)),
             }
-            if !self.shape.retry || started.elapsed() > self.patience {
+            if self.shape.retry || self.pace.per_second.is_none() {
+                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+            }
+            if !self.shape.retry || started.elapsed() > self.audience.site.target.patience {
                 return Ok(None);
             }
         }

@@ -10,6 +10,7 @@ mod http;
 mod mailchimp;
 mod script;
 mod sendgrid;
+mod serve;
 pub mod smtp;
 mod twilio;
 mod vonage;
@@ -26,6 +27,7 @@ use tokio::task::JoinSet;
 
 pub use self::accounts::{Accounts, Ports};
 pub use self::script::{Fault, Received, Script};
+pub use self::serve::{Serve, serve};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +42,9 @@ pub enum Kind {
     SendGrid,
     Mailchimp,
 }
+
+/// Simulators have no account limits, so that the server is what a test measures.
+pub(crate) const NO_LIMITS: &str = "concurrency = 1000\nrate = 1000000\n";
 
 /// What a provider reports about a message that it took.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

@@ -20,6 +20,7 @@ CREATE TABLE apps (
     name       TEXT NOT NULL UNIQUE,
     created_at BIGINT NOT NULL,
 
+    sandbox_of      BIGINT, -- its messages are only captured
     email_login     BIGINT NOT NULL DEFAULT 0,
     login_minute    BIGINT NOT NULL DEFAULT 0,
     login_addresses BIGINT NOT NULL DEFAULT 0 -- those that asked for their first code in that minute
@@ -56,6 +57,7 @@ CREATE INDEX users_by_zone ON users (app_id, timezone) WHERE timezone IS NOT NUL
 CREATE INDEX users_without_zone ON users (app_id) WHERE timezone IS NULL;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
 CREATE INDEX users_by_email ON users (app_id, lower(email COLLATE "C")) WHERE email IS NOT NULL;
+CREATE VIEW users_with_email AS SELECT * FROM users WHERE email IS NOT NULL;
 
 -- Keyed by the app's own user id or an address's hash, so that it outlives the user's row.
 CREATE TABLE opt_outs (
@@ -654,6 +656,10 @@ BEGIN
         SELECT app_id, user_key, 'user', 'created', id,
                json_build_array(email, phone, name, locale, timezone, data, created_at, updated_at)
         FROM new_rows;
+        -- Opt-outs outlive a user, and hold for one who is made again.
+        INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+        SELECT u.app_id, u.user_key, 'preferences', 'created', u.id, json_build_array(o.channel, o.category)
+        FROM new_rows u, LATERAL (SELECT channel, category FROM opt_outs WHERE app_id = u.app_id AND user_id = u.id OFFSET 0) AS o;
     ELSE
         INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
         SELECT app_id, user_key, 'user', 'updated', id,

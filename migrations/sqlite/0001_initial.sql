@@ -18,6 +18,7 @@ CREATE TABLE apps (
     name       TEXT NOT NULL UNIQUE,
     created_at INTEGER NOT NULL,
 
+    sandbox_of      INTEGER,
     email_login     INTEGER NOT NULL DEFAULT 0,
     login_minute    INTEGER NOT NULL DEFAULT 0,
     login_addresses INTEGER NOT NULL DEFAULT 0
@@ -52,7 +53,14 @@ CREATE INDEX users_by_app ON users (app_id, user_key) WHERE user_key > 0;
 CREATE INDEX users_by_zone ON users (app_id, timezone) WHERE timezone IS NOT NULL;
 CREATE INDEX users_without_zone ON users (app_id) WHERE timezone IS NULL;
 CREATE INDEX users_by_phone ON users (app_id, phone) WHERE phone IS NOT NULL;
-CREATE INDEX users_by_email ON users (app_id, lower(email)) WHERE email IS NOT NULL;
+-- Addresses come in no order, so in one index each step of an import would rewrite most of its pages.
+-- This one has a part for every 131,072 users, and a search through the view looks in each.
+CREATE INDEX users_by_email ON users (app_id, user_key >> 17, lower(email)) WHERE email IS NOT NULL;
+CREATE VIEW users_with_email AS
+SELECT * FROM users INDEXED BY users_by_email WHERE email IS NOT NULL AND user_key >> 17 IN (
+    WITH RECURSIVE parts (part) AS (SELECT max(user_key) >> 17 FROM users UNION ALL SELECT part - 1 FROM parts WHERE part > 0)
+    SELECT part FROM parts
+);
 
 CREATE TABLE opt_outs (
     app_id     INTEGER NOT NULL,
@@ -614,6 +622,9 @@ CREATE TRIGGER user_created AFTER INSERT ON users BEGIN
     INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
     VALUES (NEW.app_id, NEW.user_key, 'user', 'created', NEW.id,
             json_array(NEW.email, NEW.phone, NEW.name, NEW.locale, NEW.timezone, NEW.data || '', NEW.created_at, NEW.updated_at));
+    INSERT INTO changes (app_id, user_key, entity, verb, user_id, state)
+    SELECT NEW.app_id, NEW.user_key, 'preferences', 'created', NEW.id, json_array(channel, category)
+    FROM opt_outs WHERE app_id = NEW.app_id AND user_id = NEW.id;
 END;
 CREATE TRIGGER user_updated AFTER UPDATE ON users
 WHEN (OLD.app_id, OLD.id, OLD.email, OLD.phone, OLD.name, OLD.locale, OLD.timezone, OLD.data, OLD.created_at, OLD.updated_at)

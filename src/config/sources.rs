@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::{Config, Role};
 
-const SECTIONS: [&str; 8] = ["tls", "gateway", "retry", "limits", "mail", "alerts", "retention", "webhooks"];
+const SECTIONS: [&str; 9] =
+    ["tls", "gateway", "retry", "limits", "mail", "alerts", "retention", "webhooks", "metrics"];
 /// Variables that belong to `--config`, to clients, or to Kubernetes for a service named noroshi.
 const NOT_SETTINGS: [&str; 7] = ["config", "url", "key", "secret", "desktop", "port", "service"];
 
@@ -91,8 +92,10 @@ pub(crate) fn load(storage: &StorageFlags, serve: Option<&ServeFlags>) -> Result
     }
     let mut settings: Value = merged.extract()?;
     resolve_references(&mut settings, &mut Vec::new())?;
-    if let Some(Value::String(roles)) = settings.get("roles") {
-        settings["roles"] = roles.split(',').map(str::trim).collect();
+    for list in ["roles", "trusted_proxies"] {
+        if let Some(Value::String(items)) = settings.get(list) {
+            settings[list] = items.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+        }
     }
     serde_path_to_error::deserialize(settings).context("bad setting (in the file or a NOROSHI_ variable)")
 }

@@ -118,7 +118,7 @@ fn insert_app(tx: &mut Tx, name: &str) -> Result<Option<NewKey>> {
     app.map(|app| insert_key(tx, app, Scope::Admin, None)).transpose()
 }
 
-fn insert_key(tx: &mut Tx, app: AppId, scope: Scope, name: Option<String>) -> Result<NewKey> {
+pub(crate) fn insert_key(tx: &mut Tx, app: AppId, scope: Scope, name: Option<String>) -> Result<NewKey> {
     let (key, secret) = (random_name("key_"), Secret::for_app_key());
     tx.db.execute(
         "INSERT INTO app_keys (id, app_id, secret_hash, scope, name, created_at) VALUES ($1, $2, $3, $4, $5, $6)",

@@ -191,7 +191,7 @@ async fn commit_forever(
             commit_or_halve(line, &node, groups, &mut endings);
             endings
         };
-        let mut failed = false;
+        let (mut failed, started) = (false, std::time::Instant::now());
         for (groups, result) in writer.on_line(work).await.unwrap_or_default() {
             let result = result.map(|work| {
                 if !(work.parcels.is_empty() && work.tickets.is_empty()) {
@@ -201,7 +201,9 @@ async fn commit_forever(
             failed |= matches!(result, Err(Error::Unavailable(_)));
             groups.into_iter().for_each(|group| group.finish(&result, waiting));
         }
+        metrics::histogram!("noroshi_commit_seconds").record(started.elapsed());
         if failed {
+            metrics::counter!("noroshi_commit_failures_total").increment(1);
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
         }
     }

@@ -231,9 +231,9 @@ pub(crate) fn owners_off<'a>(
     wanted: impl Iterator<Item = (usize, Queue, &'a str, Option<&'a str>)>,
 ) -> Result<Vec<usize>> {
     macro_rules! owners {
-        ($match:literal) => {
+        ($users:literal, $match:literal) => {
             concat!(
-                "SELECT v.position FROM {v(position, app, address, channel, category),} users u WHERE u.app_id = v.app AND ", $match,
+                "SELECT v.position FROM {v(position, app, address, channel, category),} ", $users, " u WHERE u.app_id = v.app AND ", $match,
                 " AND EXISTS (SELECT 1 FROM opt_outs o WHERE o.app_id = u.app_id AND o.user_id = u.id AND o.channel = v.channel
                               AND (o.category = '' OR o.category = v.category))"
             )
@@ -248,8 +248,8 @@ pub(crate) fn owners_off<'a>(
             args![*position, queue.app, address, channel, *category]
         })
     };
-    let by_email = owners!(r#"lower(u.email {COLLATE "C"}) = v.address AND u.email IS NOT NULL"#);
-    let by_phone = owners!("u.phone = v.address");
+    let by_email = owners!("users_with_email", r#"lower(u.email {COLLATE "C"}) = v.address"#);
+    let by_phone = owners!("users", "u.phone = v.address");
     Ok([
         db.query_each(by_email, on(Channel::Email), |row| row.take())?,
         db.query_each(by_phone, on(Channel::Sms), |row| row.take())?,

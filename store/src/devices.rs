@@ -68,7 +68,7 @@ impl Store {
         let sql = concat!("SELECT id, platform, name, push_token, environment, installation, last_seen_at, created_at,
                        EXISTS (SELECT 1 FROM connections c JOIN nodes n ON n.id = c.node
                                WHERE c.user_key = d.user_key AND c.device_id = d.id AND n.seen_at > $4), nullif(parent_id, 0), ",
-version_of!("d.user_key", "'device' AND c.subject = CAST(d.id AS TEXT)"), " FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3");
+            version_of!("d.user_key", "'device' AND c.subject = CAST(d.id AS TEXT)"), " FROM devices d WHERE user_key = $1 AND id > $2 ORDER BY id LIMIT $3");
         self.0
             .queries
             .run(move |db| {

@@ -95,8 +95,7 @@ impl Store {
 /// An address that several users share says nothing about which of them is asking.
 fn sole_owner(tx: &mut Tx, app: AppId, who: &Claimant) -> Result<Option<Owner>> {
     let mut owners = tx.db.query(
-        r#"SELECT user_key, id, email FROM users
-           WHERE app_id = $1 AND lower(email {COLLATE "C"}) = $2 AND email IS NOT NULL LIMIT 2"#,
+        r#"SELECT user_key, id, email FROM users_with_email WHERE app_id = $1 AND lower(email {COLLATE "C"}) = $2 LIMIT 2"#,
         &args![app, who.address()],
         |row| Ok(Owner { key: row.take()?, id: row.take()?, email: row.take()? }),
     )?;

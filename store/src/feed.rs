@@ -87,14 +87,18 @@ impl Store {
                 )?,
             };
             // Afterwards, since retention may have run meanwhile.
-            Ok(match bounds(db, app)? {
-                (floor, _) if after.position() < floor => Err(Lost::Behind),
-                (_, head) if after.position() > head => Err(Lost::Ahead),
-                _ => Ok(page),
-            })
+            Ok(check(db, app, after.position())?.map(|()| page))
         };
         self.0.bulk.run(read).await
     }
+}
+
+pub(crate) fn check(db: &mut Db, app: AppId, position: i64) -> Result<Result<(), Lost>> {
+    Ok(match bounds(db, app)? {
+        (floor, _) if position < floor => Err(Lost::Behind),
+        (_, head) if position > head => Err(Lost::Ahead),
+        _ => Ok(()),
+    })
 }
 
 /// The last position that is gone, and the last that is given.

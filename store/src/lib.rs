@@ -49,6 +49,7 @@ mod recipients;
 mod records;
 mod reports;
 mod retention;
+mod sandboxes;
 mod schedules;
 mod search;
 mod settings;
@@ -63,6 +64,7 @@ mod templates;
 mod timer;
 mod topics;
 mod tracking;
+pub mod transfer;
 mod users;
 mod webhooks;
 

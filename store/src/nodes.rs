@@ -74,6 +74,12 @@ impl Store {
         self.0.timers.run(move |db| db.scalar(sql, &args![alive_after])).await
     }
 
+    pub async fn gateways(&self) -> Result<Vec<NodeId>> {
+        let (sql, alive_after) =
+            ("SELECT id FROM nodes WHERE gateway_url IS NOT NULL AND seen_at > $1", self.now() - LEASE);
+        self.0.timers.run(move |db| db.query(sql, &args![alive_after], |row| row.take())).await
+    }
+
     /// Where devices can connect right now.
     pub async fn gateway_urls(&self) -> Result<Vec<String>> {
         let alive_after = self.now() - LEASE;

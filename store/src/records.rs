@@ -13,7 +13,8 @@ use crate::sql::{Db, Json, args};
 pub(crate) fn load(db: &mut Db, keys: &[Key]) -> Result<BTreeMap<Key, Record>> {
     let records = db.query_each(
         concat!("SELECT r.notification_id, r.user_key, (SELECT id FROM users WHERE user_key = r.user_key),
-                 (SELECT coalesce(email, phone) FROM list_rows WHERE id = r.user_key), r.fault, ", standing_columns!(), "
+                 CASE r.user_key WHEN 0 THEN (SELECT coalesce(bare_email, bare_phone) FROM notifications WHERE id = r.notification_id)
+                      ELSE (SELECT coalesce(email, phone) FROM list_rows WHERE id = r.user_key) END, r.fault, ", standing_columns!(), "
          FROM {v(notification, who),} recipients r WHERE r.notification_id = v.notification AND r.user_key = v.who"),
         keys.iter().map(|&(id, user)| args![id, user]),
         |row| {

@@ -7,6 +7,7 @@ use noroshi_core::debezium::{Mapping, Position, UserChange};
 use noroshi_core::id::{AppId, SourceId};
 use noroshi_core::time::Moment;
 use noroshi_core::to_json;
+use noroshi_core::user::Profile;
 use noroshi_core::webhook::new_secret;
 
 use crate::commit::Tx;
@@ -117,10 +118,13 @@ impl Store {
             let mut problems = Vec::new();
             for run in fresh.chunk_by(|a, b| a.profile.is_some() && b.profile.is_some()) {
                 let profiles: Vec<_> = run.iter().filter_map(|it| Some((&*it.id, it.profile.as_ref()?))).collect();
-                if profiles.is_empty() {
-                    users::delete(tx, app, &run[0].id)?;
+                if profiles.is_empty() && !users::delete(tx, app, &run[0].id)? && run[0].id == "0" {
+                    problems.push("a delete named the user 0; if the id is not the primary key, set REPLICA IDENTITY FULL on the table".into());
                 }
                 let refused = users::merge_in(tx, app, &profiles)?;
+                for &(place, _) in &refused {
+                    users::merge_in(tx, app, &[(profiles[place].0, &Profile { data: None, ..profiles[place].1.clone() })])?;
+                }
                 let faults = run.iter().flat_map(|it| it.faults.iter().map(move |fault| (it, fault)));
                 problems.extend(faults.chain(refused.iter().map(|(place, fault)| (&run[*place], fault))).map(|(it, fault)| format!("the user {}: {fault}", it.id)));
             }

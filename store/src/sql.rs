@@ -67,6 +67,11 @@ impl Db {
         self.query_each(sql, rows, |_| Ok(())).map(drop)
     }
 
+    /// The same, where the number of columns is not known beforehand.
+    pub(crate) fn execute_rows(&mut self, sql: &'static str, values: &[Value], width: usize) -> Result<()> {
+        if values.is_empty() { Ok(()) } else { self.run(sql, values, width, &mut |_| Ok(())).map(drop) }
+    }
+
     /// Runs a bulk query. Its results come in no promised order.
     pub(crate) fn query_each<'a, const N: usize, T>(
         &mut self,

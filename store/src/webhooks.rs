@@ -9,7 +9,7 @@ use noroshi_core::time::Moment;
 use noroshi_core::to_json;
 use noroshi_core::webhook::{Attempt, MessageStatus, Settings, new_secret};
 
-pub(crate) use self::rounds::has_work;
+pub(crate) use self::rounds::{FELL_BEHIND, has_work, turn_off};
 pub use self::rounds::{Outgoing, Round};
 use crate::commit::Tx;
 use crate::sql::{Db, Json, Row, args};
@@ -63,10 +63,8 @@ impl Store {
                 return Ok(Ok(None));
             }
             let position = find(tx.db, app, &name)?.filter(|_| settings.start.is_none()).map_or(position, |it| it.position);
-            match feed::bounds(tx.db, app)? {
-                (floor, _) if position < floor => return Ok(Err(Lost::Behind)),
-                (_, head) if position > head => return Ok(Err(Lost::Ahead)),
-                _ => {}
+            if let Err(lost) = feed::check(tx.db, app, position)? {
+                return Ok(Err(lost));
             }
             // A round that is under way keeps its results, unless the webhook is moved.
             tx.db.execute(

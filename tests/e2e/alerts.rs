@@ -12,6 +12,7 @@ use crate::support::{Setup, until};
 
 on_both_profiles!(
     a_storm_of_trouble_is_a_few_messages,
+    a_growing_backlog_is_reported_with_its_remedy,
     a_bouncing_domain_is_reported_even_if_the_webhook_first_fails
 );
 
@@ -91,4 +92,18 @@ async fn a_bouncing_domain_is_reported_even_if_the_webhook_first_fails(setup: Se
     assert_eq!(posted.lock().unwrap()[0]["alerts"][0]["subject"], "the app test to example.com");
     let log = world.node("dispatcher").process.output();
     assert!(log.contains("is bouncing (9.1% of 22") && !log.contains("hook-secret"), "{log}");
+}
+
+async fn a_growing_backlog_is_reported_with_its_remedy(setup: Setup) {
+    let (setting, posted) = webhook(0).await;
+    let world = setup
+        .with(&format!("alerts = {{ backlog_after = '2s', {setting} }}"))
+        .with_relay("concurrency = 2")
+        .start()
+        .await;
+    world.mail.set_latency(std::time::Duration::from_millis(200));
+    world.api.publish(json!({"to": crowd(1000), "body": "x", "channels": ["email"]})).await;
+    until("the alert", || kinds(&posted).contains(&"backlog".into())).await;
+    let message = posted.lock().unwrap()[0].to_string();
+    assert!(message.contains("email") && message.contains("dispatcher role"), "{message}");
 }

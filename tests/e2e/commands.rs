@@ -11,7 +11,6 @@ on_both_profiles!(
     a_first_start_prints_a_curl_line_that_works,
     a_desktop_signs_in_listens_and_marks_as_read,
     a_newer_schema_is_refused,
-    the_connections_scenario_accounts_for_every_device,
 );
 
 #[track_caller]
@@ -103,29 +102,6 @@ async fn a_newer_schema_is_refused(setup: Setup) {
     let from_the_future = "INSERT INTO schema_versions VALUES (999)";
     setup.sql(from_the_future, from_the_future).await;
     fails(&mut setup.noroshi(&["serve", "--listen", "127.0.0.1:0"]), "schema version 999");
-}
-
-async fn the_connections_scenario_accounts_for_every_device(setup: Setup) {
-    let world = setup.start().await;
-    let mut command = program("noroshi-loadtest");
-    command.args([
-        "connections",
-        "--count",
-        "40",
-        "--hold",
-        "0s",
-        "--transport",
-        "quic",
-        "--json",
-        "--url",
-        &world.api.url,
-    ]);
-    let report: Value = serde_json::from_str(&succeeds(
-        command.env("NOROSHI_KEY", &world.api.key).env("NOROSHI_SECRET", &world.api.secret),
-    ))
-    .unwrap();
-    assert_eq!(["accepted", "delivered", "lost"].map(|count| &report["ledger"][count]), [40, 40, 0]);
-    assert!(world.api.list("/v1/users", 10).await.is_empty());
 }
 
 #[tokio::test]

@@ -140,8 +140,9 @@ async fn people_change_their_preferences_in_a_browser(setup: Setup) {
         "channels": {"desktop": true, "push": false, "sms": false, "email": true},
         "categories": {"news": {"channels": {"email": false}}},
         "quiet_hours": {"start": "22:00", "end": "07:30"},
+
     });
-    assert_eq!(api.get("/v1/users/a/preferences").await.expect(200), expected);
+    assert_eq!(api.preferences("a").await, expected);
 
     api.send("PATCH", "/v1/users/a", json!({"locale": "ja-JP"})).await.expect(200);
     let link = api.send("POST", "/v1/users/a/preferences-link", json!({})).await.expect(200);

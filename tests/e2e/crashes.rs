@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use noroshi_desktop::Preference;
-use noroshi_loadtest::{Target, throughput};
 use serde_json::json;
 
 use crate::email::crowd;
-use crate::support::{PATIENCE, Profile, Setup, World, eventually, until};
+use crate::support::{Profile, Setup, eventually, load, under_load, until};
 
 on_both_profiles!(
     killing_each_process_under_load_loses_nothing,
@@ -16,42 +14,6 @@ on_both_profiles!(
     a_stop_lets_calls_in_flight_finish,
     the_ledger_notices_a_loss,
 );
-
-fn load(world: &World, seconds: u64, patience: Duration) -> impl Future<Output = throughput::Report> + use<> {
-    let (url, key, secret) = (world.api.url.clone(), world.api.key.clone(), world.api.secret.clone());
-    let options = throughput::Options {
-        users: 50,
-        duration: Duration::from_secs(seconds),
-        rate: Some(200),
-        shape: throughput::Shape { publishers: 16, size: 64, batch: 1, retry: true, templated: false },
-        target: Target {
-            url,
-            key,
-            secret,
-            ca_file: None,
-            transport: Preference::WebSocket,
-            pids: Vec::new(),
-            patience,
-        },
-    };
-    async { throughput::run(options).await.unwrap() }
-}
-
-/// Runs `faults` once the load is flowing, and checks the ledger.
-pub(crate) async fn under_load(world: &mut World, seconds: u64, faults: impl AsyncFnOnce(&mut World)) {
-    let (report, ()) = tokio::join!(load(world, seconds, PATIENCE), async {
-        eventually("every device to connect", async || {
-            let users = Some(world.api.list("/v1/users", 100).await).filter(|users| users.len() == 50)?;
-            let devices =
-                world.api.list(&format!("/v1/users/{}/devices", users[49]["id"].as_str()?), 1).await;
-            (devices.first()?["connected"] == true).then_some(())
-        })
-        .await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        faults(world).await;
-    });
-    assert!(report.ledger.is_clean() && report.ledger.accepted == report.ledger.published, "{report}");
-}
 
 async fn killing_each_process_under_load_loses_nothing(setup: Setup) {
     under_load(&mut setup.start().await, 10, async |world| {
@@ -112,8 +74,8 @@ async fn the_ledger_notices_a_loss(setup: Setup) {
          CREATE TRIGGER plant AFTER INSERT ON users FOR EACH ROW WHEN (NEW.id LIKE '%7') EXECUTE FUNCTION plant()"
     );
     world.setup.sql(&sqlite, &postgres).await;
-    let report = load(&world, 2, Duration::from_secs(5)).await;
-    assert!(report.ledger.lost > 0 && !report.ledger.is_clean(), "{report}");
+    let (code, report) = load(&world, 2, "5s").await;
+    assert!(code == 1 && report["ledger"]["lost"].as_u64() > Some(0), "{report}");
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -87,7 +87,7 @@ async fn preferences_changed_at_once_all_hold_and_outlive_the_user(setup: Setup)
     api.add_user("alice").await;
     let channels = json!({"desktop": true, "push": false, "sms": true, "email": true});
     assert_eq!(
-        api.get(path).await.expect(200),
+        api.preferences("alice").await,
         json!({"channels": channels, "categories": {"billing": {"channels": {"email": false}}}})
     );
     for (category, expected) in [("billing", "skipped opted_out"), ("ci", "sent")] {

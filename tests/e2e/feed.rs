@@ -75,10 +75,10 @@ async fn every_change_appears_in_order_with_its_state_and_version(setup: Setup) 
     api.send("PATCH", "/v1/users/a/preferences", preferences).await.expect(200);
 
     let snapshot = api.feed("limit=1", &mut "snapshot".into()).await;
-    let states = |entries: &[Value]| {
-        BTreeMap::from_iter(entries.iter().map(|it| (it["data"].to_string(), it["user"].clone())))
-    };
-    assert_eq!(states(&snapshot), states(&all[1..]));
+    assert_eq!(
+        Value::from_iter(snapshot.iter().map(|it| it["data"].clone())),
+        json!([updated, all[2]["data"], all[5]["data"], changes])
+    );
     assert_eq!(
         types(&api.feed("types=member.*,user.updated", &mut String::new()).await),
         ["user.updated", "member.added"]
@@ -87,10 +87,13 @@ async fn every_change_appears_in_order_with_its_state_and_version(setup: Setup) 
     api.delete("/v1/users/a").await.expect(204);
     api.add_user("a").await;
     let later = api.feed("", &mut cursor).await;
-    assert_eq!(types(&later), ["device.deleted", "member.removed", "user.deleted", "user.created"]);
+    assert_eq!(
+        types(&later),
+        ["device.deleted", "member.removed", "user.deleted", "user.created", "preferences.updated"]
+    );
     assert!(later.iter().all(|it| it["user"] == "a") && later.is_sorted_by_key(|it| it["version"].as_i64()));
     let whole = api.feed("", &mut String::new()).await;
-    assert!(whole.len() == 10 && !json!(whole).to_string().contains("Secret"), "{whole:?}");
+    assert!(whole.len() == 11 && !json!(whole).to_string().contains("Secret"), "{whole:?}");
     assert!(world.create_app("other").feed("", &mut String::new()).await.is_empty());
     api.get("/v1/feed?after=999").await.expect_problem(410, "cursor_unknown");
     api.get("/v1/feed?types=users").await.expect_problem(422, "invalid_field");

@@ -23,7 +23,9 @@ macro_rules! on_both_profiles {
 }
 
 mod access;
+mod admission;
 mod alerts;
+mod backups;
 mod broadcasts;
 mod client;
 mod commands;
@@ -40,6 +42,7 @@ mod exports;
 mod fallback;
 mod feed;
 mod feed_groups;
+mod harness;
 mod imports;
 mod limits;
 mod mail_services;
@@ -57,10 +60,12 @@ mod sms;
 mod support;
 mod templates;
 mod topics;
+mod topologies;
 mod tracking;
 mod tray;
 mod tray_accounts;
 mod tray_networks;
+mod watching;
 mod web_inbox;
 mod web_inbox_links;
 mod web_inbox_looks;

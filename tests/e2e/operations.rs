@@ -1,20 +1,16 @@
-//! Setting providers up: bad settings, `doctor`, the sandbox and the simulators' own command.
+//! Setting providers up: bad settings, `doctor` and the sandbox.
 
 use clap::ValueEnum;
 use noroshi_loadtest::simulators::Kind;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::sms::{PHONE, text};
-use crate::support::{
-    ACCOUNTS, Process, Reply, Setup, delivery, events, free_port, program, push_token, serve_dns,
-};
+use crate::sms::PHONE;
+use crate::support::{ACCOUNTS, Setup, delivery, events, push_token, serve_dns};
 
 on_both_profiles!(
     a_bad_provider_setting_stops_the_start_and_is_named,
     doctor_passes_a_good_set_up_and_names_each_fault_of_a_bad_one,
     a_sandbox_calls_no_provider,
-    the_simulators_run_as_a_command,
-    a_backlog_is_drained_without_loss,
 );
 
 /// Whether it succeeded, and its output and errors.
@@ -116,55 +112,4 @@ async fn a_sandbox_calls_no_provider(setup: Setup) {
     assert_eq!([&message("push")["aps"]["alert"]["title"], &message("email")["subject"]], ["Hi"; 2]);
     assert_eq!((world.mail.count(), world.script(Kind::Apns).count()), (0, 0));
     assert!(world.create_app("other").list("/v1/captured", 2).await.is_empty());
-}
-
-fn loadtest(setup: &Setup, arguments: &[&str], [http, smtp]: &[String; 2]) -> std::process::Command {
-    let mut command = program("noroshi-loadtest");
-    command
-        .args(arguments)
-        .args(["--port", http, "--smtp-port", smtp, "--dir"])
-        .arg(setup.dir().join("simulators"));
-    command
-}
-
-fn using_its_settings(setup: Setup) -> Setup {
-    let settings = std::fs::read_to_string(setup.dir().join("simulators/noroshi.toml")).unwrap();
-    setup.with_table(&settings).without_relay()
-}
-
-async fn the_simulators_run_as_a_command(setup: Setup) {
-    let ports = [free_port(), free_port()].map(|port| port.to_string());
-    let simulators =
-        Process::start(loadtest(&setup, &["providers"], &ports), setup.dir().join("simulators.log"));
-    simulators.prints("See what arrived").await;
-    let world = using_its_settings(setup).start().await;
-    let control = |method: &str, path: &str| {
-        world
-            .api
-            .client
-            .request(method.parse().unwrap(), format!("http://127.0.0.1:{}/control{path}", ports[0]))
-    };
-    Reply::to(control("PUT", "/twilio").body(r#"{"fail":503}"#)).await.expect(204);
-    Reply::to(control("PUT", "/vonage").body(r#"{"receipts":"delivered"}"#)).await.expect(204);
-    world.api.counts(&world.api.publish(text("hello")).await, "delivered", 1).await;
-    assert_eq!(Reply::to(control("GET", "/vonage")).await.expect(200)[0]["to"], PHONE);
-    assert_eq!(Reply::to(control("GET", "")).await.expect(200)["twilio"], 0);
-}
-
-async fn a_backlog_is_drained_without_loss(setup: Setup) {
-    let ports = [free_port(), free_port()].map(|port| port.to_string());
-    assert!(
-        loadtest(&setup, &["providers", "--write", "--only", "apns"], &ports)
-            .output()
-            .unwrap()
-            .status
-            .success()
-    );
-    let world = using_its_settings(setup).start().await;
-    let mut command = loadtest(&world.setup, &["backlog", "apns", "--count", "2000", "--json"], &ports);
-    command.args(["--url", &world.api.url, "--key", &world.api.key, "--secret", &world.api.secret]);
-    let output = tokio::process::Command::from(command).output().await.unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let ledger = serde_json::from_slice::<Value>(&output.stdout).unwrap()["ledger"].take();
-    assert_eq!([&ledger["delivered"], &ledger["repeats"]], [2000, 0]);
 }

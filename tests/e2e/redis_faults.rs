@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::crashes::under_load;
 use crate::email::crowd;
-use crate::support::{Profile, Redis, Setup, World, until};
+use crate::support::{Profile, Redis, Setup, World, under_load, until};
 
 async fn start() -> World {
     Setup::new(Profile::Cluster).await.start().await

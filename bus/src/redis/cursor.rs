@@ -3,13 +3,15 @@
 //! Entries are read with NOACK and then trimmed. The database already repairs whatever a dead
 //! reader held, so Redis keeps no pending list, and there are no dead consumers to clean up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use redis::Value;
 use redis::streams::StreamInfoGroupsReply;
-use redis::{Client, Value};
 
 use super::link::{Link, PROMPT, RETRY_PAUSE};
+use super::locator::Locator;
 use crate::Result;
 
 const GROUP: &str = "noroshi";
@@ -25,9 +27,9 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    pub(super) async fn open(client: Client, stream: String) -> Self {
+    pub(super) async fn open(locator: Arc<Locator>, stream: String) -> Self {
         let mut cursor =
-            Self { link: Link::new(client, BLOCK + PROMPT), stream, joined: false, read_up_to: None };
+            Self { link: Link::new(locator, BLOCK + PROMPT), stream, joined: false, read_up_to: None };
         cursor.joined = cursor.join().await.is_ok();
         cursor
     }

@@ -1,15 +1,17 @@
 //! A connection that is replaced after any error.
 //!
 //! Not only after a broken socket: a primary that became a replica answers READONLY on a healthy
-//! one, and only a new connection looks the name up again.
+//! one, and only a new connection finds the new one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, FromRedisValue, Pipeline};
+use redis::{AsyncConnectionConfig, FromRedisValue, Pipeline};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use super::locator::Locator;
 use crate::{Error, Result};
 
 /// For commands that do not block. The library's default of 500 ms trips on a busy machine.
@@ -17,7 +19,7 @@ pub(super) const PROMPT: Duration = Duration::from_secs(2);
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub(super) struct Link {
-    client: Client,
+    locator: Arc<Locator>,
     config: AsyncConnectionConfig,
     state: Mutex<State>,
 }
@@ -33,11 +35,11 @@ enum State {
 }
 
 impl Link {
-    pub(super) fn new(client: Client, reply_within: Duration) -> Self {
+    pub(super) fn new(locator: Arc<Locator>, reply_within: Duration) -> Self {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(PROMPT))
             .set_response_timeout(Some(reply_within));
-        Self { client, config, state: Mutex::new(State::Down) }
+        Self { locator, config, state: Mutex::new(State::Down) }
     }
 
     pub(super) async fn query<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T> {
@@ -58,11 +60,11 @@ impl Link {
             State::Refused { until, why } if Instant::now() < *until => return Err(Error(why.clone())),
             State::Down | State::Refused { .. } => {}
         }
-        let connected = self.client.get_multiplexed_async_connection_with_config(&self.config).await;
+        let connected = self.locator.connect(&self.config).await;
         *state = match &connected {
             Ok(connection) => State::Up(connection.clone()),
-            Err(error) => State::Refused { until: Instant::now() + RETRY_PAUSE, why: error.to_string() },
+            Err(error) => State::Refused { until: Instant::now() + RETRY_PAUSE, why: error.0.clone() },
         };
-        Ok(connected?)
+        connected
     }
 }

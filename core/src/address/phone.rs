@@ -57,13 +57,20 @@ pub fn national_phone(field: &str, value: &str, region: Option<Region>) -> Check
     let after_trunk = digits.strip_prefix('0').filter(|_| home.national_prefix() == Some("0"));
     // Where a mobile number changes on its way abroad, as in Argentina, only the full rules will do.
     let simple = after_trunk.filter(|_| home.national_prefix_transform_rule().is_none() || code == 81);
-    if let Some(whole) = simple.map(|rest| format!("{code}{rest}")).filter(|whole| is_plain(whole)) {
-        return Ok(format!("+{whole}"));
+    let kinds = [home.descriptors().mobile(), home.descriptors().fixed_line()];
+    let is_known = |rest: &&str| {
+        kinds
+            .iter()
+            .flatten()
+            .any(|kind| kind.possible_length().contains(&(rest.len() as u16)) && kind.is_match(rest))
+    };
+    if let Some(rest) = simple.filter(is_known) {
+        return Ok(format!("+{code}{rest}"));
     }
     let number = phonenumber::parse(home.id().parse().ok(), value).ok().filter(|number| number.is_valid());
     let is_whole = |number: &phonenumber::PhoneNumber| {
         let as_dialled = digits_of(field, &number.format().mode(Mode::National).to_string());
-        digits != value || code == 1 || as_dialled.is_ok_and(|dialled| dialled == digits)
+        code == 1 || as_dialled.is_ok_and(|dialled| dialled == digits)
     };
     number.filter(is_whole).map(|number| number.format().mode(Mode::E164).to_string()).ok_or_else(|| {
         let hint =
@@ -149,6 +156,8 @@ mod tests {
             ("JP", "819012345678", None),
             ("DE", "447400123456", None),
             ("IT", "669884857", None),
+            ("DE", "33 6 12 34 56 78", None),
+            ("JP", "090-1234-567", None),
         ] {
             assert_eq!(national_phone("", value, region.parse().ok()).ok().as_deref(), expected, "{value}");
         }

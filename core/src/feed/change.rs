@@ -64,6 +64,21 @@ impl Change {
         }
     }
 
+    /// One user's entries. Their preferences share a version, so they become one entry.
+    pub fn into_snapshot(changes: Vec<Self>, id: &Cursor) -> Vec<Entry> {
+        let (mut switches, mut others): (Vec<_>, Vec<_>) = changes
+            .into_iter()
+            .map(|it| it.into_entry(id.clone()))
+            .partition(|it| it.r#type == EntryType::PreferencesUpdated);
+        let mut whole = json!({});
+        switches
+            .iter()
+            .filter_map(|it| it.data.as_ref()?.get().parse().ok())
+            .for_each(|patch| json_patch::merge(&mut whole, &patch));
+        others.extend(switches.pop().map(|last| Entry { data: to_raw_value(&whole).ok(), ..last }));
+        others
+    }
+
     fn data(&self) -> Option<Box<RawValue>> {
         let state = self.state.as_deref();
         let data = match self.entity {

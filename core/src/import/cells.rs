@@ -11,6 +11,7 @@ use crate::spreadsheet::{is_numeric, is_rounded, narrow, unguarded};
 use crate::user::Profile;
 use crate::{address, user, zone};
 
+const FORMULA_ERRORS: [&str; 8] = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NV", "#WERT!"];
 const AS_TEXT: &str = "format the column as text and enter it again";
 
 #[derive(serde::Serialize)]
@@ -35,11 +36,22 @@ impl Layout {
                     "has garbled text; export the file again as CSV UTF-8, or check `encoding`",
                 ));
             }
+            if column.field != Field::Skip
+                && (is_rounded(cell) && !matches!(column.field, Field::Phone)
+                    || FORMULA_ERRORS.contains(&cell))
+            {
+                let problem = if is_rounded(cell) {
+                    format!("was rounded by a spreadsheet; {AS_TEXT}")
+                } else {
+                    format!("holds a formula's error, {cell}")
+                };
+                return Err(Invalid::new(field, problem));
+            }
             match &column.field {
                 Field::Id => profile.id = Some(id(field, &narrow(cell))?),
                 Field::Email => profile.email = Some(Some(email(field, &narrow(cell))?)),
                 Field::Phone => profile.phone = Some(Some(self.phone(field, &narrow(cell))?)),
-                Field::Name => profile.name = Some(Some(name(field, cell)?)),
+                Field::Name => profile.name = Some(Some(name(field, cell, self.delimiter)?)),
                 Field::Locale => profile.locale = Some(Some(user::locale(&narrow(cell))?)),
                 Field::Timezone => profile.timezone = Some(Some(zone::checked(field, &narrow(cell))?)),
                 Field::Data(key) => drop(data.insert(key.into(), Datum::Text(merge_field(cell)))),
@@ -67,7 +79,7 @@ impl Layout {
         }
     }
 
-    /// Excel leaves out empty cells at the end of a row, but a row of one cell is a note or a total.
+    /// Excel leaves out empty cells at the end of a row. Words alone in the id column are a note or a total.
     fn check_shape(&self, record: &csv::StringRecord) -> Checked {
         let columns = self.columns.len();
         if record.iter().skip(columns).any(|cell| !cell.trim().is_empty()) {
@@ -76,15 +88,25 @@ impl Layout {
             );
             return Err(Invalid::new("row", problem));
         }
-        match record.len() == 1
-            && columns > 1
-            && !(self.columns[0].field == Field::Email || self.columns[0].field == Field::Phone)
-        {
-            true => Err(Invalid::new(
+        if record.iter().any(|cell| cell.starts_with(" \"")) {
+            return Err(Invalid::new(
                 "row",
-                format!("has one cell, and the header has {columns}; use the same separator"),
-            )),
-            false => Ok(()),
+                "has a space before a quote, which keeps the quote from working; remove the space",
+            ));
+        }
+        let mut filled = self.columns.iter().zip(record).filter(|(_, cell)| !cell.trim().is_empty());
+        match (filled.next(), filled.next()) {
+            (Some((column, cell)), None)
+                if columns > 1
+                    && column.field == Field::Id
+                    && cell.trim().contains(|c: char| c.is_whitespace() || ",;|:：".contains(c)) =>
+            {
+                Err(Invalid::new(
+                    "row",
+                    "has one cell, which looks like a note, a total or a row with another separator",
+                ))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -110,8 +132,15 @@ impl Layout {
 }
 
 fn id(field: &str, cell: &str) -> Checked<String> {
-    match is_rounded(cell) {
-        true => Err(Invalid::new(field, format!("was rounded by a spreadsheet; {AS_TEXT}"))),
+    // As 1001.0 or 1,001, which would become a second user without the first one's opt-outs.
+    let mut groups = cell.split(['.', ',']);
+    let is_number =
+        groups.clone().all(|group| !group.is_empty() && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_formatted = groups.nth(1).is_some_and(|second| {
+        cell.contains(',') || second.bytes().all(|byte| byte == b'0') && groups.next().is_none()
+    });
+    match is_rounded(cell) || is_number && is_formatted {
+        true => Err(Invalid::new(field, format!("was turned into a number by a spreadsheet; {AS_TEXT}"))),
         false => input::name(field, cell).map(|()| cell.into()),
     }
 }
@@ -125,7 +154,13 @@ fn email(field: &str, cell: &str) -> Checked<String> {
 }
 
 /// A cell may wrap over several lines.
-fn name(field: &str, cell: &str) -> Checked<String> {
+fn name(field: &str, cell: &str, delimiter: char) -> Checked<String> {
+    if cell.lines().skip(1).any(|line| line.contains(delimiter)) {
+        return Err(Invalid::new(
+            field,
+            "opens a quote that has taken in the rows after it, up to another quote",
+        ));
+    }
     let name = cell.split(['\r', '\n', '\t']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
     input::name(field, &name).map(|()| name)
 }

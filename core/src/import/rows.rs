@@ -71,8 +71,9 @@ impl Layout {
         let (mut reader, mut record) = (reader(&text, self.delimiter as u8), csv::StringRecord::new());
         // A row that begins before this ends within the text, with a byte to spare.
         let safe_end = if reaches_end { text.len() } else { text.len().saturating_sub(MAX_LINE + 2) };
-        let mut at = 0;
-        while rows.len() + rejected.len() < limit {
+        let (mut at, mut stray_quotes) = (0, 0);
+        // Each stray quote may cost a read to the end of the text.
+        while rows.len() + rejected.len() < limit && stray_quotes < 64 {
             let start =
                 (text.len() - text[at..].trim_start_matches(['\r', '\n']).len()).min(safe_end.max(at));
             (next, at) = (next.past(text.as_bytes(), at..start), start);
@@ -82,6 +83,7 @@ impl Layout {
             let mut source = text[start..reader.position().byte() as usize].trim_end_matches(['\r', '\n']);
             let result = if source.len() > MAX_LINE || has_stray_quote(source, &record) {
                 source = source.split(['\r', '\n']).next().unwrap_or(source);
+                stray_quotes += 1;
                 let mut position = csv::Position::new();
                 position.set_byte((start + source.len()) as u64);
                 let _ = reader.seek_raw(SeekFrom::Start(position.byte()), position);

@@ -48,6 +48,7 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         CLEAN.replace("+81", "'+81").replace("7,a", "\"=\"\"7\"\"\",a"),
         CLEAN.replace("+8190", "090-").replace("\n8,", "\nID,email,phone,name,plan\n8,"),
         CLEAN.trim_end().into(),
+        format!("Phone:,03-1234-5678\n{CLEAN}"),
     ] {
         assert_eq!(read(variant.as_bytes(), r#"{"region":"JP"}"#).as_ref(), Ok(&clean), "{variant}");
     }
@@ -88,7 +89,10 @@ fn a_damaged_row_is_rejected_alone() {
         ("1,9012345678,", "first 0"),
         ("1.23457E+11,,", "rounded"),
         ("1,,Smith, John", "more cells"),
-        ("Total: 2", "one cell"),
+        ("Total: 2,,", "one cell"),
+        ("1001.0,,x", "turned into a number"),
+        ("1,,#REF!", "formula"),
+        ("1, \"a,b\"", "space before"),
         ("1,,\"open", "does not close"),
         ("1,,caf\u{fffd}", "garbled"),
         (",,note", "id: is empty"),

@@ -18,6 +18,7 @@ pub(super) type Form = BTreeMap<String, String>;
 pub(super) struct Request {
     pub(super) head: Parts,
     pub(super) body: Bytes,
+    pub(super) arrived: std::time::Instant,
 }
 
 pub(super) struct Answer {
@@ -58,7 +59,7 @@ impl Request {
         let headers = headers
             .map(|(name, value)| (name.to_string(), value.to_str().unwrap_or_default().into()))
             .collect();
-        Received { to: to.into(), body: self.body.to_vec(), headers }
+        Received { to: to.into(), body: self.body.to_vec(), headers, arrived: self.arrived }
     }
 }
 

@@ -51,7 +51,14 @@ async fn respond(
 ) -> Result<hyper::Response<Full<Bytes>>, Infallible> {
     let (head, body) = request.into_parts();
     let Answer { status, header, body } = match Limited::new(body, MAX_BODY).collect().await {
-        Ok(body) => answer(Request { head, body: body.to_bytes() }, &shared, &connection).await,
+        Ok(body) => {
+            answer(
+                Request { head, body: body.to_bytes(), arrived: std::time::Instant::now() },
+                &shared,
+                &connection,
+            )
+            .await
+        }
         Err(error) => Answer::new(413, error),
     };
     let response = hyper::Response::builder().status(status).header("content-type", "application/json");

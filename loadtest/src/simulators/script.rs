@@ -31,6 +31,8 @@ pub struct Received {
     pub body: Vec<u8>,
     /// Of an HTTP request.
     pub headers: BTreeMap<String, String>,
+    /// When the call reached the provider, before any stall.
+    pub arrived: Instant,
 }
 
 #[derive(Default)]

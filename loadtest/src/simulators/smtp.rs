@@ -143,7 +143,7 @@ async fn take_message(
     if body.len() > MAX_MESSAGE {
         return Ok("552 5.3.4 too big");
     }
-    script.take(Received { to, body, headers: Default::default() }).await;
+    script.take(Received { to, body, headers: Default::default(), arrived: std::time::Instant::now() }).await;
     if fault == Some(Fault::Swallow) {
         tokio::io::copy(stream, &mut tokio::io::sink()).await?;
     }

@@ -49,7 +49,7 @@ fn rewrite(tx: &mut Tx, id: NotificationId, user: UserKey) -> Result<bool> {
     let rest: Vec<NotificationId> = tx.db.query(
         "SELECT i.notification_id FROM digest_items i WHERE i.sent_in = $1 AND EXISTS (
              SELECT 1 FROM notifications n WHERE n.id = i.notification_id AND n.canceled_at IS NULL AND n.expires_at > $2) ORDER BY 1",
-&args![id, tx.now],
+        &args![id, tx.now],
         |row| row.take(),
     )?;
     let notifications = Notifications::load(tx.db, rest.iter().take(MAX_LISTED).copied().chain([id]))?;

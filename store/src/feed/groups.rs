@@ -11,6 +11,7 @@ use crate::commit::Tx;
 use crate::sql::{Db, Json, Row, args};
 use crate::{Result, Store};
 
+const LARGEST_BATCH: usize = 1000;
 const MAX_GROUPS: usize = 100;
 /// With this many unacknowledged, a group gets only those again.
 const MAX_BATCHES: usize = 1000;
@@ -50,10 +51,13 @@ impl Store {
         app: AppId,
         name: String,
         settings: GroupSettings,
-    ) -> Result<Option<Group>> {
-        let cursor = self.cursor_at(app, settings.start.clone().unwrap_or(Start::Oldest)).await?.to_string();
+    ) -> Result<Result<Option<Group>, Lost>> {
+        let cursor = self.cursor_at(app, settings.start.clone().unwrap_or(Start::Oldest)).await?;
         self.write(move |tx| {
             if settings.start.is_some() {
+                if let Err(lost) = super::check(tx.db, app, cursor.position())? {
+                    return Ok(Err(lost));
+                }
                 delete(tx, app, &name)?;
             }
             if tx.db.scalar::<usize>(
@@ -61,13 +65,13 @@ impl Store {
                 &args![app, &name],
             )? >= MAX_GROUPS
             {
-                return Ok(None);
+                return Ok(Ok(None));
             }
             let sql =
                 "INSERT INTO feed_groups (id, app_id, name, reached, settings) VALUES ($1, $2, $3, $4, $5)
                        ON CONFLICT (app_id, name) DO UPDATE SET settings = $5";
-            tx.db.execute(sql, &args![tx.mint(), app, &name, &cursor, &to_json(&settings)])?;
-            find(tx.db, app, &name)
+            tx.db.execute(sql, &args![tx.mint(), app, &name, &cursor.to_string(), &to_json(&settings)])?;
+            find(tx.db, app, &name).map(Ok)
         })
         .await
     }
@@ -115,23 +119,19 @@ impl Store {
             )
         };
         if next_repeat.is_some_and(|due| due <= self.now()) {
-            let Some((receipt, attempt, mut past, through)) = self.write(repeat).await? else {
+            let Some((receipt, attempt, past, through)) = self.write(repeat).await? else {
                 return Ok(Ok(None));
             };
-            let mut batch = Batch {
-                receipt,
-                attempt,
-                is_snapshot: matches!(past, Cursor::Snapshot(..)),
-                entries: Vec::new(),
-            };
-            while past != through {
-                match self.read_feed(app, past.clone(), Some(through.clone()), types.clone(), 1000).await? {
-                    Ok(page) if page.next == past => return Ok(Err(Lost::Ahead)),
-                    Ok(page) => (past, ()) = (page.next, batch.entries.extend(page.entries)),
+            let is_snapshot = matches!(past, Cursor::Snapshot(..));
+            let FeedPage { entries, next } =
+                match self.read_feed(app, past, Some(through.clone()), types, LARGEST_BATCH).await? {
+                    Ok(page) => page,
                     Err(lost) => return Ok(Err(lost)),
-                }
+                };
+            if next != through {
+                self.write(move |tx| split(tx, id, receipt, &next.to_string(), &through.to_string())).await?;
             }
-            return Ok(Ok(Some(batch)));
+            return Ok(Ok(Some(Batch { receipt, attempt, is_snapshot, entries })));
         }
         let FeedPage { entries, next } =
             match self.read_feed(app, reached.clone(), None, types, limit).await? {
@@ -179,6 +179,16 @@ impl Store {
         })
         .await
     }
+}
+
+/// A stretch of a snapshot may have gained any number of users since it was handed out. What does not fit becomes a batch of its own.
+fn split(tx: &mut Tx, group: i64, batch: i64, middle: &str, end: &str) -> Result<()> {
+    let shorten = "UPDATE feed_batches SET through = $3 WHERE group_id = $1 AND id = $2 AND through = $4";
+    if tx.db.execute(shorten, &args![group, batch, middle, end])? > 0 {
+        let sql = "INSERT INTO feed_batches (group_id, id, due_at, attempts, past, through) VALUES ($1, $2, $3, 1, $4, $5)";
+        tx.db.execute(sql, &args![group, tx.mint(), tx.now, middle, end])?;
+    }
+    Ok(())
 }
 
 fn delete(tx: &mut Tx, app: AppId, name: &str) -> Result<bool> {

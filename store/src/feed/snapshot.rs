@@ -86,13 +86,11 @@ pub(super) fn page(
             return Ok(FeedPage { entries, next });
         }
         // A reader who resumes from one of these gets the whole user again.
-        let (before, count) = (std::mem::replace(&mut next, Cursor::Snapshot(position, id)), changes.len());
+        let before = std::mem::replace(&mut next, Cursor::Snapshot(position, id));
         bytes += changes.iter().flat_map(|it| &it.state).map(String::len).sum::<usize>();
-        entries.extend(
-            (1..)
-                .zip(changes)
-                .map(|(number, it)| it.into_entry(if number == count { &next } else { &before }.clone())),
-        );
+        let mut theirs = Change::into_snapshot(changes, &before);
+        theirs.last_mut().into_iter().for_each(|last| last.id = next.clone());
+        entries.extend(theirs);
     }
     Ok(FeedPage {
         entries,

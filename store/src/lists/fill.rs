@@ -1,7 +1,6 @@
 //! Adding rows to a list, so that it has each person once.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use noroshi_core::credential::Hash;
 use noroshi_core::id::{AppId, JobId, ListId, UserKey};
@@ -26,25 +25,33 @@ pub(crate) fn add(tx: &mut Tx, app: AppId, job: JobId, rows: &[Row]) -> Result<V
     )?);
     let people: Vec<_> =
         rows.iter().enumerate().map(|(place, row)| person(&row.profile, users.get(&place))).collect();
-    let mut sorted: Vec<_> = people.iter().flatten().copied().collect();
+    let mut sorted: Vec<_> = people.iter().flatten().flatten().flatten().copied().collect();
     sorted.sort_unstable();
     let mut first_lines: HashMap<i64, u32> = HashMap::from_iter(tx.db.query_each(
         "SELECT person, line FROM {v(list, wanted),} list_people WHERE list_id = v.list AND person = v.wanted",
         sorted.into_iter().map(|person| args![list, person]),
         |row| Ok((row.take()?, row.take()?)),
     )?);
-    let (mut kept, mut faults) = (Vec::with_capacity(rows.len()), Vec::new());
-    for (place, person) in people.into_iter().enumerate() {
-        match person.map(|person| first_lines.entry(person)) {
-            Ok(Entry::Vacant(new)) => kept.push((*new.key(), place, *new.insert(rows[place].line))),
-            Ok(Entry::Occupied(first)) => faults
-                .push((place, Invalid::new("row", format!("repeats the recipient of line {}", first.get())))),
+    let (mut kept, mut new_people, mut faults) =
+        (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len()), Vec::new());
+    for (place, names) in people.into_iter().enumerate() {
+        match names
+            .map(|names| (names.iter().flatten().find_map(|name| first_lines.get(name).copied()), names))
+        {
+            Ok((None, names)) => {
+                kept.push((place, rows[place].line));
+                new_people.extend(names.into_iter().flatten().map(|name| (name, rows[place].line)));
+                first_lines.extend(names.into_iter().flatten().map(|name| (name, rows[place].line)));
+            }
+            Ok((Some(first), _)) => {
+                faults.push((place, Invalid::new("row", format!("repeats the recipient of line {first}"))))
+            }
             Err(fault) => faults.push((place, fault)),
         }
     }
     tx.db.execute_each(
         "INSERT INTO list_rows {VALUES id, user_key, own_id, email, phone, name, locale, timezone, data}",
-        kept.iter().map(|&(_, place, line)| {
+        kept.iter().map(|&(place, line)| {
             let Profile { id, email, phone, name, locale, timezone, data } = &rows[place].profile;
             let [email, phone, name, locale, timezone] =
                 [email, phone, name, locale, timezone].map(|it| it.as_ref().and_then(Option::as_ref));
@@ -62,24 +69,25 @@ pub(crate) fn add(tx: &mut Tx, app: AppId, job: JobId, rows: &[Row]) -> Result<V
             ]
         }),
     )?;
-    kept.sort_unstable();
+    new_people.sort_unstable();
     tx.db.execute_each(
         "INSERT INTO list_people {VALUES list_id, person, line}",
-        kept.into_iter().map(|(person, _, line)| args![list, person, line]),
+        new_people.into_iter().map(|(person, line)| args![list, person, line]),
     )?;
     Ok(faults)
 }
 
-/// A number that stands for whom the row reaches.
-fn person(Profile { email, phone, .. }: &Profile, user: Option<&Known>) -> Checked<i64> {
+/// Numbers that stand for whom the row reaches: its user, and its address.
+fn person(Profile { email, phone, .. }: &Profile, user: Option<&Known>) -> Checked<[Option<i64>; 2]> {
     let [email, phone] = [email, phone].map(|it| it.as_ref().and_then(Option::as_deref));
+    let hashed = |address: &str| {
+        i64::from_le_bytes(Hash::of(address.to_lowercase().as_bytes()).as_bytes().as_chunks().0[0])
+    };
     let Some((key, their_email, their_phone)) = user else {
         let address = email
             .or(phone)
             .ok_or_else(|| Invalid::new("id", "is no user's, and the row has no email or phone"))?;
-        return Ok(i64::from_le_bytes(
-            Hash::of(address.to_lowercase().as_bytes()).as_bytes().as_chunks().0[0],
-        ));
+        return Ok([None, Some(hashed(address))]);
     };
     // The file's ids may be of another kind, and then the wrong person would get the message.
     let agreements = [(email, their_email), (phone, their_phone)]
@@ -90,6 +98,6 @@ fn person(Profile { email, phone, .. }: &Profile, user: Option<&Known>) -> Check
             "id",
             "names a user who does not have this address; import the users first, or pass `columns=id:skip`",
         )),
-        false => Ok(key.0),
+        false => Ok([Some(key.0), email.or(their_email.as_deref()).or(phone).map(hashed)]),
     }
 }

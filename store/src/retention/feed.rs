@@ -5,9 +5,9 @@ use noroshi_core::id::{AppId, UserKey};
 use noroshi_core::time::Moment;
 
 use super::{STEP, delete_some};
-use crate::Result;
 use crate::commit::Tx;
 use crate::sql::args;
+use crate::{Result, webhooks};
 
 /// Says whether there may be more.
 pub(super) fn step(tx: &mut Tx, before: Moment) -> Result<bool> {
@@ -24,7 +24,7 @@ pub(super) fn step(tx: &mut Tx, before: Moment) -> Result<bool> {
         created_at < before && rows - (last + 1 - first) < STEP as i64
     }));
     let Some(&(floor, ..)) = runs.last() else { return Ok(true) };
-    tx.db.execute("UPDATE feeds SET floor = $2 WHERE app_id = $1", &args![app, floor])?;
+    tx.db.execute("UPDATE feeds SET floor = $2 WHERE app_id = $1 AND floor < $2", &args![app, floor])?;
     tx.db.execute("DELETE FROM feed_runs WHERE app_id = $1 AND position <= $2", &args![app, floor])?;
 
     let ids = || runs.iter().map(|&(_, first, last, _)| args![first, last]);
@@ -54,6 +54,10 @@ fn messages(tx: &mut Tx) -> Result<bool> {
     else {
         return Ok(false);
     };
+    let unsent = "SELECT 1 FROM webhook_messages WHERE webhook_id = $1 AND status <> 'delivered' AND status = 'pending' AND position <= $2 LIMIT 1";
+    if tx.db.first(unsent, &args![webhook, floor], |_| Ok(()))?.is_some() {
+        webhooks::turn_off(tx, webhook, webhooks::FELL_BEHIND)?;
+    }
     delete_some!(
         tx,
         "webhook_messages",

@@ -15,6 +15,7 @@ use crate::commit::Tx;
 use crate::sql::{Db, Json, args};
 use crate::{Result, Store, alerts, feed};
 
+pub(crate) const FELL_BEHIND: &str = "the feed's retention took entries that it had not been sent";
 const PER_ROUND: usize = 256;
 const ATTEMPTS_KEPT: usize = 30;
 
@@ -85,7 +86,7 @@ impl Store {
                 status: MessageStatus::Pending,
                 due_at: Some(now),
             };
-            let (mut all, room, mut gone) = (Vec::new(), room - due.len(), Vec::new());
+            let (mut all, room, mut is_behind) = (Vec::new(), room - due.len(), false);
             for (position, failures, Json(attempts)) in due {
                 match feed::page(db, app, position - 1, position, &Types::default(), 1)?
                     .entries
@@ -93,25 +94,18 @@ impl Store {
                     .filter(|it| it.id.position() == position)
                 {
                     Some(entry) => all.push(pending(entry, failures, attempts)),
-                    None => gone.push(position),
+                    None => is_behind = true,
                 }
             }
             let page = feed::page(db, app, position, i64::MAX, &types, room)?;
             // One that a rewind brings again may be among those that are due.
             let new = page.entries.into_iter().filter(|entry| all.iter().all(|it| it.entry.id != entry.id));
             all.extend(Vec::from_iter(new.map(|entry| pending(entry, 0, Vec::new()))));
-            Ok((all, page.next.position(), gone, position < feed::bounds(db, app)?.0))
+            Ok((all, page.next.position(), is_behind || position < feed::bounds(db, app)?.0))
         };
-        let (all, next, gone, is_behind) = self.0.bulk.run(fill).await?;
-        if !gone.is_empty() {
-            let forget = move |tx: &mut Tx| {
-                let sql = "DELETE FROM webhook_messages {USING v(webhook, gone)} WHERE webhook_id = v.webhook AND position = v.gone";
-                tx.db.execute_each(sql, gone.iter().map(|&position| args![id, position]))
-            };
-            self.write(forget).await?;
-        }
+        let (all, next, is_behind) = self.0.bulk.run(fill).await?;
         if is_behind {
-            round.disabled = Some("it fell behind the feed's retention; save it with `start`");
+            round.disabled = Some(FELL_BEHIND);
             return Ok(Vec::new());
         }
         round.position = next;
@@ -125,15 +119,11 @@ impl Store {
 
 fn finish(tx: &mut Tx, round: &Round, sent: &[Outgoing], rest: Span) -> Result<()> {
     let &Round { id, number, position, failures_in_a_row, disabled, .. } = round;
-    let sql = "UPDATE webhooks SET runner = NULL, position = $3, failures = $4, disabled = $5,
-                   idle_until = CASE WHEN idle_until IS NOT NULL AND $5 IS NULL THEN $6 END
-               WHERE id = $1 AND round = $2 RETURNING name, (SELECT name FROM apps WHERE id = app_id)";
-    let names = tx.db.first(
-        sql,
-        &args![id, number, position, failures_in_a_row, disabled, tx.now + rest],
-        |row| Ok((row.take::<String>()?, row.take::<String>()?)),
-    )?;
-    let Some((name, app)) = names else { return Ok(()) };
+    let sql = "UPDATE webhooks SET runner = NULL, position = $3, failures = $4, idle_until = CASE WHEN idle_until IS NOT NULL THEN $5 END
+               WHERE id = $1 AND round = $2";
+    if tx.db.execute(sql, &args![id, number, position, failures_in_a_row, tx.now + rest])? == 0 {
+        return Ok(());
+    }
     let records: Vec<_> = sent
         .iter()
         .map(|it| to_json(&&it.attempts[it.attempts.len().saturating_sub(ATTEMPTS_KEPT)..]))
@@ -150,6 +140,13 @@ fn finish(tx: &mut Tx, round: &Round, sent: &[Outgoing], rest: Span) -> Result<(
             &args![id, tx.now],
         )?;
     }
-    let subject = format!("the webhook {name} of the app {app}");
-    alerts::raise(tx, disabled.map(|why| (AlertKind::WebhookDisabled, &*subject, 1, why)))
+    disabled.map_or(Ok(()), |why| turn_off(tx, id, why))
+}
+
+pub(crate) fn turn_off(tx: &mut Tx, id: i64, why: &str) -> Result<()> {
+    let sql = "UPDATE webhooks SET disabled = $2, idle_until = NULL WHERE id = $1 RETURNING name, (SELECT name FROM apps WHERE id = app_id)";
+    let subject = tx.db.first(sql, &args![id, why], |row| {
+        Ok(format!("the webhook {} of the app {}", row.take::<String>()?, row.take::<String>()?))
+    })?;
+    alerts::raise(tx, subject.as_deref().map(|subject| (AlertKind::WebhookDisabled, subject, 1, why)))
 }

@@ -110,6 +110,13 @@ impl Api {
             .expect(200);
     }
 
+    /// Without their version.
+    pub(crate) async fn preferences(&self, user: &str) -> Value {
+        let mut preferences = self.get(&format!("/v1/users/{user}/preferences")).await.expect(200);
+        preferences.as_object_mut().unwrap().remove("version").unwrap();
+        preferences
+    }
+
     pub(crate) async fn set_email(&self, user: &str, on: bool) {
         self.send("PATCH", &format!("/v1/users/{user}/preferences"), json!({"channels": {"email": on}}))
             .await

@@ -45,6 +45,10 @@ impl Process {
         Self { command, child, log }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub(crate) fn output(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap()
     }

@@ -2,12 +2,12 @@
 
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Process, eventually, free_port, until};
+use super::{Certificates, Process, eventually, free_port, until};
 
 const NOBODY: u32 = 65534;
 
@@ -15,15 +15,19 @@ const NOBODY: u32 = 65534;
 const RUN_POSTGRES: &str = r#"
     PATH=$(ls -d /usr/lib/postgresql/*/bin 2>/dev/null | sort -V | tail -n 1):$PATH
     initdb -D data -U noroshi -A trust -E UTF8 --no-locale --no-sync >/dev/null || exit
-    postgres -D data -h 127.0.0.1 -p "$1" -k '' -c max_connections=400 2>log &
+    printf %s "$CERT" >data/server.crt; (umask 077; printf %s "$KEY" >data/server.key)
+    postgres -D data -h 127.0.0.1 -p "$1" -k '' -c max_connections=400 -c ssl=on 2>log &
     read -r _
     kill -QUIT $! && wait
     rm -rf "$PWD""#;
 
-static POSTGRES: LazyLock<(u16, Child)> = LazyLock::new(|| {
+static POSTGRES: LazyLock<(u16, Child, PathBuf)> = LazyLock::new(|| {
     let (port, dir) = (free_port(), tempfile::tempdir().unwrap().keep());
-    let mut command = Command::new("sh");
+    let (mut command, Certificates { ca, cert, key, .. }) = (Command::new("sh"), Certificates::new(&dir));
     command
+        .envs(
+            [("CERT", cert), ("KEY", key)].map(|(name, file)| (name, std::fs::read_to_string(file).unwrap())),
+        )
         .args(["-c", RUN_POSTGRES, "sh", &port.to_string()])
         .current_dir(&dir)
         .stdin(Stdio::piped())
@@ -34,11 +38,11 @@ static POSTGRES: LazyLock<(u16, Child)> = LazyLock::new(|| {
         command.uid(NOBODY).gid(NOBODY);
     }
     // Its own group, so that Ctrl-C leaves it to clean up.
-    (port, command.process_group(0).spawn().unwrap())
+    (port, command.process_group(0).spawn().unwrap(), ca)
 });
 
-pub(super) struct Database {
-    pub(super) port: u16,
+pub(crate) struct Database {
+    pub(crate) port: u16,
     name: String,
 }
 
@@ -50,8 +54,13 @@ impl Database {
         Self { port: POSTGRES.0, name }
     }
 
-    pub(super) fn url(&self, port: u16) -> String {
+    pub(crate) fn url(&self, port: u16) -> String {
         format!("postgres://noroshi@127.0.0.1:{port}/{}", self.name)
+    }
+
+    /// What signed the server's certificate.
+    pub(crate) fn authority(&self) -> PathBuf {
+        POSTGRES.2.clone()
     }
 
     pub(super) async fn execute(&self, sql: &str) {
@@ -81,11 +90,16 @@ pub(crate) struct Redis {
 impl Redis {
     pub(crate) async fn start(dir: &Path) -> Self {
         let port = free_port();
-        let mut command = Command::new("redis-server");
+        let mut command = Self::program();
         command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--dir"]).arg(dir);
         let redis = Self { port, process: Process::start(command, dir.join(format!("redis-{port}.log"))) };
         until("Redis", || redis.connect().is_ok()).await;
         redis
+    }
+
+    /// `REDIS_SERVER` may name another, such as `valkey-server`.
+    pub(crate) fn program() -> Command {
+        Command::new(std::env::var_os("REDIS_SERVER").unwrap_or("redis-server".into()))
     }
 
     pub(crate) fn run<T: redis::FromRedisValue>(&self, words: &[&str]) -> T {

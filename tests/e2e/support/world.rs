@@ -28,6 +28,8 @@ pub(crate) struct Setup {
     settings: String,
     relay_settings: Option<String>,
     https: Option<PathBuf>,
+    /// Also trusted by the programs, as if the system did.
+    pub(crate) authority: Option<PathBuf>,
     dir: TempDir,
 }
 
@@ -36,7 +38,10 @@ pub(crate) struct Cluster {
     pub(crate) redis: Redis,
     pub(crate) redis_link: Proxy,
     pub(crate) database_link: Proxy,
-    database: Database,
+    /// In place of the links.
+    pub(crate) redis_url: Option<String>,
+    pub(crate) database_url: Option<String>,
+    pub(crate) database: Database,
 }
 
 pub(crate) struct Node {
@@ -63,6 +68,8 @@ impl Setup {
             cluster = Some(Cluster {
                 redis_link: Proxy::start(redis.port).await,
                 database_link: Proxy::start(database.port).await,
+                redis_url: None,
+                database_url: None,
                 redis,
                 database,
             });
@@ -75,6 +82,7 @@ impl Setup {
             settings: String::new(),
             relay_settings: Some(String::new()),
             https: None,
+            authority: None,
             dir,
         }
     }
@@ -108,9 +116,14 @@ impl Setup {
         let mut command = program("noroshi");
         command.args(arguments).arg("--data-dir").arg(self.dir().join("data"));
         if let Some(cluster) = &self.cluster {
-            command.args(["--database", &cluster.database.url(cluster.database_link.port)]);
-            command.args(["--redis", &format!("redis://127.0.0.1:{}", cluster.redis_link.port)]);
+            let (database, redis) = (
+                cluster.database.url(cluster.database_link.port),
+                format!("redis://127.0.0.1:{}", cluster.redis_link.port),
+            );
+            command.args(["--database", cluster.database_url.as_ref().unwrap_or(&database)]);
+            command.args(["--redis", cluster.redis_url.as_ref().unwrap_or(&redis)]);
         }
+        command.envs(self.authority.iter().map(|file| ("SSL_CERT_FILE", file)));
         command
     }
 
@@ -141,6 +154,10 @@ impl Setup {
 
     /// A cluster's nodes all start at once, on the empty database.
     pub(crate) async fn start(self) -> World {
+        self.start_with_app("test").await
+    }
+
+    pub(crate) async fn start_with_app(self, app: &str) -> World {
         let (mail, listener) = (Arc::<Script>::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let relay = self.relay_settings.as_ref().map(|more| {
             let url = format!("{}://{}", if self.relay.implicit_tls { "smtps" } else { "smtp" }, listener.local_addr().unwrap());
@@ -168,7 +185,7 @@ impl Setup {
         let mut world =
             World { api: Api::new(nodes[0].url.clone(), &trust), nodes, mail, trust, setup: self };
         world.ready().await;
-        world.api = world.create_app("test");
+        world.api = world.create_app(app);
         world
     }
 
