@@ -8,7 +8,7 @@ use axum::Router;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use metrics::gauge;
+use metrics::{counter, gauge};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use noroshi_api::Readiness;
 use noroshi_bus::Bus;
@@ -49,6 +49,14 @@ pub(crate) fn record(settings: &Settings, roles: &[Role]) -> Result<Option<Prome
     }
     let recorder = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
     roles.iter().for_each(|role| gauge!("noroshi_role", "role" => format!("{role:?}").to_lowercase()).set(1));
+    // From zero, or Prometheus would not see their first step.
+    for name in [
+        "noroshi_commit_failures_total",
+        "noroshi_connections_refused_total",
+        "noroshi_failed_sign_ins_total",
+    ] {
+        counter!(name).increment(0);
+    }
     // Samples pile up until they are put into buckets, whether or not anyone scrapes.
     let samples = recorder.clone();
     tokio::spawn(async move {

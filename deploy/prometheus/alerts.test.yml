@@ -138,7 +138,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'noroshi_ready{job="noroshi", instance="a"}', values: 1x30}
-      - {series: 'noroshi_commit_failures_total{job="noroshi", instance="a"}', values: _x10 1x9 2x10}
+      - {series: 'noroshi_commit_failures_total{job="noroshi", instance="a"}', values: 0x9 1x9 2x10}
     promql_expr_test:
       - expr: *firing
         eval_time: 9m

@@ -63,15 +63,8 @@ groups:
             The 99th percentile is {{ $value | humanizeDuration }}, and every publish waits for a commit.
             Look at the database's disk, CPU and locks. More nodes will not help.
 
-      # The counter appears with the first failure, which increase() does not see.
       - alert: NoroshiCommitsFailing
-        expr: |
-          increase(noroshi_commit_failures_total[5m]) > 0
-          or (
-            noroshi_commit_failures_total > 0
-            unless noroshi_commit_failures_total offset 5m
-            and on (job, instance) noroshi_ready offset 5m
-          )
+        expr: increase(noroshi_commit_failures_total[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "Commits on {{ $labels.instance }} have failed"

@@ -46,7 +46,11 @@ pub async fn prepare_restored(database: PathBuf) -> Result<()> {
                 &args![&now.0.to_string()],
             )?;
             db.script("INSERT INTO feeds SELECT id, 0, 0 FROM apps WHERE true ON CONFLICT DO NOTHING")?;
-            db.execute("UPDATE feeds SET head = max(head + 1, $1), floor = max(head + 1, $1)", &args![now.0 * POSITIONS_PER_MILLI]).map(drop)
+            db.execute(
+                "UPDATE feeds SET head = max(head + 1, $1), floor = max(head + 1, $1)",
+                &args![now.0 * POSITIONS_PER_MILLI],
+            )
+            .map(drop)
         })?;
         db.script("PRAGMA journal_mode = DELETE")
     };

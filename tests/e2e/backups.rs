@@ -60,7 +60,7 @@ async fn what_may_have_gone_since_the_backup_can_be_dropped() {
     let new = world.api.publish(mail("new")).await;
     succeeds(&mut world.setup.noroshi(&["resume", "--expire-unsent"]));
     world.api.ends(&new, "email", "sent").await;
-    world.api.ends(&waiting, "email", "expired").await;
+    world.api.ends(&waiting, "email", "expired ttl_elapsed").await;
     assert_eq!(world.mail.count(), 1);
 }
 
@@ -90,7 +90,7 @@ async fn postgres_takes_over_with_everything() {
     let paths = [
         "/v1/users",
         "/v1/users/bob/preferences",
-        "/v1/users/alice/inbox",
+        "/v1/users/alice/topics",
         "/v1/templates/hello",
         "/v1/topics/news/members",
     ];

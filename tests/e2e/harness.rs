@@ -64,16 +64,17 @@ async fn a_missed_bound_fails_the_run_and_the_page_says_so() {
     let (code, report) = report_of(command).await;
     assert_eq!((code, report["failures"].as_array().unwrap().len()), (1, 1), "{report}");
     let page = std::fs::read_to_string(dir.path().join("report.html")).unwrap();
-    assert!(page.contains("<svg") && page.contains("Failed") && !page.contains("src="), "{page}");
+    assert!(
+        page.contains("<svg") && page.contains("class=failed>p99_ms") && !page.contains("src="),
+        "{page}"
+    );
 }
 
+/// One after the other, since each is many processes.
 #[tokio::test]
-async fn chaos_passes_embedded() {
+async fn chaos_passes_on_both_profiles() {
     assert_eq!(passes("chaos --seed 2 --faults 11 --rate 60").await["faults"].as_f64(), Some(11.0));
-}
 
-#[tokio::test]
-async fn chaos_passes_on_six_processes() {
     let report = passes("chaos --seed 2 --faults 20 --rate 60 --cluster").await;
     assert_eq!(report["server"], "6 processes on PostgreSQL and Redis");
 }

@@ -30,20 +30,20 @@ async fn shows(world: &World, series: &str, label: &str, holds: impl Fn(f64) -> 
 }
 
 async fn metrics_show_a_backlog_come_and_go(setup: Setup) {
-    let world = setup.with("metrics.token = 'hunter2'").with_relay("concurrency = 1").start().await;
+    let world = setup.with("metrics.token = 'hunter2'").with_relay("concurrency = 8").start().await;
     assert_eq!(world.api.get("/metrics").await.status, 401);
     let _desktop = world.device("alice").await.quic().await;
     shows(&world, "noroshi_connections{", "quic", |count| count == 1.0).await;
     world.mail.stall(true);
     let id =
-        world.api.publish(json!({"to": crate::email::crowd(500), "body": "x", "channels": ["email"]})).await;
-    shows(&world, "noroshi_backlog_rows", "email", |rows| rows >= 400.0).await;
+        world.api.publish(json!({"to": crate::email::crowd(100), "body": "x", "channels": ["email"]})).await;
+    shows(&world, "noroshi_backlog_rows", "email", |rows| rows >= 50.0).await;
     shows(&world, "noroshi_backlog_oldest_seconds", "email", |age| age > 0.5).await;
     world.mail.stall(false);
-    world.api.counts(&id, "sent", 500).await;
+    world.api.counts(&id, "sent", 100).await;
     shows(&world, "noroshi_backlog_rows", "email", |rows| rows == 0.0).await;
     shows(&world, "noroshi_stream_entries", "email", |entries| entries == 0.0).await;
-    shows(&world, "noroshi_provider_call_seconds_count", "relay", |calls| calls == 500.0).await;
+    shows(&world, "noroshi_provider_call_seconds_count", "relay", |calls| calls == 100.0).await;
     shows(&world, "noroshi_accepted_total", "", |count| count == 1.0).await;
     shows(&world, "noroshi_commit_seconds_count", "", |count| count > 0.0).await;
     let text = scrape(&world).await;

@@ -75,6 +75,12 @@ pub(super) fn add(
         format!("{{% autoescape false %}}{{{{{inner}}}}}{{% endautoescape %}}")
     });
     let path = field.path(variant);
+    if may_cycle_through_nothing(source) {
+        return Err(Invalid::new(
+            &*path,
+            "loop.cycle needs its values written out, as in loop.cycle('odd', 'even')",
+        ));
+    }
     for text in [source.to_owned(), stored] {
         environment.add_template_owned(path.clone(), text).map_err(|error| {
             Invalid::new(
@@ -84,6 +90,15 @@ pub(super) fn add(
         })?;
     }
     Ok(())
+}
+
+/// The engine panics on that, and a panic ends the process.
+fn may_cycle_through_nothing(source: &str) -> bool {
+    source.split('.').skip(1).any(|rest| {
+        let arguments =
+            rest.trim_start().strip_prefix("cycle").and_then(|rest| rest.trim_start().strip_prefix('('));
+        arguments.is_some_and(|arguments| arguments.trim_start().starts_with([')', '*']))
+    })
 }
 
 pub(super) fn render(

@@ -79,6 +79,8 @@ fn each_fault_is_named() {
         ("{{ [data.missing, 1] | join(',') }}", "template", "missing"),
         ("{{ [data] | join(attribute='a.b') }}", "template", "missing"),
         ("{% for a in range(999) %}{% for b in range(999) %}{% endfor %}{% endfor %}", "template", "steps"),
+        ("{% for a in [1] %}{{ loop . cycle ( ) }}{% endfor %}", "body", "written out"),
+        ("{% for a in [1] %}{{ loop.cycle(*[]) }}{% endfor %}", "body", "written out"),
         ("{{ 'x' * 70000 }}", "template", "65536 bytes"),
         ("{% if data.missing %}x{% endif %}", "template", "empty body"),
     ] {
