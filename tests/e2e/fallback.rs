@@ -13,6 +13,7 @@ on_both_profiles!(
     a_step_can_stand_in_for_a_failed_provider,
     closing_one_connection_does_not_make_a_user_absent,
     a_gateway_outage_does_not_turn_into_email,
+    nor_does_a_restart_of_every_node,
     a_client_that_never_returns_from_an_outage_gets_the_email,
 );
 
@@ -132,6 +133,23 @@ async fn a_gateway_outage_does_not_turn_into_email(setup: Setup) {
     back.ack(&[&ordinary]).await;
     world.api.ends(&ordinary, "email", "skipped confirmed_elsewhere").await;
     assert_eq!(world.mail.count(), 1);
+}
+
+async fn nor_does_a_restart_of_every_node(setup: Setup) {
+    let mut world = setup.with("outage_grace = '1h'").start().await;
+    let device = world.device("alice").await;
+    let _sent_away = device.websocket().await;
+    for node in 0..world.nodes.len() {
+        assert!(world.nodes[node].process.terminate().await.success());
+        world.nodes[node].process.start_again();
+        world.ready().await;
+    }
+    // She is not back yet, and must not pass for offline.
+    let id = world.api.publish(with_email_after("alice", "1s")).await;
+    tokio::time::sleep(std::time::Duration::from_secs(3)).await;
+    device.websocket().await.ack(&[&id]).await;
+    world.api.ends(&id, "email", "skipped confirmed_elsewhere").await;
+    assert_eq!(world.mail.count(), 0);
 }
 
 async fn a_client_that_never_returns_from_an_outage_gets_the_email(setup: Setup) {

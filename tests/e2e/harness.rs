@@ -52,6 +52,7 @@ async fn each_scenario_passes_at_a_small_size() {
         assert_eq!(passes(arguments).await["ledger"]["delivered"], delivered, "{arguments}");
     }
     passes("reconnect-storm --count 50").await;
+    passes("history --deliveries 5000").await;
     passes("import --rows 12000 --crash").await;
 }
 

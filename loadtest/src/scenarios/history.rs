@@ -88,7 +88,7 @@ pub(super) async fn run(Options { deliveries }: Options, target: &Target) -> Res
         "templates/t/versions",
         "categories",
         "keys",
-        "mail-domains",
+        "email/domains",
         "broadcasts",
         "imports",
         "lists/l/rows",
