@@ -110,7 +110,7 @@ async fn postgres_takes_over_with_everything() {
     let world = take_over(setup, &old).await;
     assert_eq!(read(&world.api).await, before);
     device.credentials.gateways = world.gateway_urls();
-    assert_eq!(device.websocket().await.notification().await.id, inbox);
+    assert!(device.websocket().await.replayed.contains(&inbox));
     for id in [waiting, later] {
         world.api.ends(&id, "email", "sent").await;
     }

@@ -156,7 +156,10 @@ async fn recovery(audience: &Audience) -> Result<Duration> {
         .into_iter()
         .find(|&way| !audience.ledger.has_come_since(way, mended))
     {
-        ensure!(mended.elapsed() < audience.site.target.patience, "delivery by {way:?} did not come back");
+        ensure!(
+            mended.elapsed() < audience.site.target.patience,
+            "delivery by {way:?} did not come back; if messages still flow, the load has fallen behind, and --rate is too high"
+        );
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
     Ok(mended.elapsed())
