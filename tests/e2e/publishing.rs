@@ -154,7 +154,7 @@ async fn a_full_backlog_refuses_only_what_would_add_to_it(setup: Setup) {
 }
 
 async fn the_openapi_document_describes_what_is_served(setup: Setup) {
-    let world = setup.start().await;
+    let world = setup.with("limits.failed_sign_ins = 1000").start().await;
     let document = Reply::to(world.api.anonymous("GET", "/openapi.json")).await.expect(200);
     assert!(document["paths"][PUBLISH]["post"]["responses"]["202"].is_object());
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
