@@ -11,11 +11,11 @@ use crate::login::WayIn;
 
 macro_rules! files {
     ($($kind:literal: $($name:literal),+;)+) => {
-        [$($((concat!("/inbox/", $name), $kind, include_str!(concat!("../inbox/public/", $name))),)+)+]
+        [$($((concat!("/inbox/", $name), $kind, include_str!(concat!("../web/public/inbox/", $name))),)+)+]
     };
 }
 
-const PAGE: &str = include_str!("../inbox/public/index.html");
+const PAGE: &str = include_str!("../web/public/inbox/index.html");
 const FILES: &[(&str, &str, &str)] = &files! {
     "text/javascript; charset=utf-8": "connection.js", "inbox.js", "list.js", "main.js", "page.js", "push.js",
         "reports.js", "screen.js", "server.js", "session.js", "worker.js";

@@ -3,7 +3,7 @@
 import { announce, find } from "./screen.js";
 import { webLink } from "./server.js";
 
-/** @import { Engagement, Item } from "../types.js" */
+/** @import { Engagement, Item } from "../../inbox.js" */
 
 const FOLD_OVER = { characters: 480, lines: 6 };
 const SUMMARY_CHARACTERS = 80;

@@ -9,7 +9,7 @@ import { announce, explain, find, notice, show, showCount, showLink } from "./sc
 import { Unauthorized, call } from "./server.js";
 import { forget } from "./session.js";
 
-/** @import { Engagement, Frame, Item, Me } from "../types.js" */
+/** @import { Engagement, Frame, Item, Me } from "../../inbox.js" */
 /** @import { Session } from "./session.js" */
 
 const MAX_PAGE = 1000;

@@ -2,7 +2,7 @@
 
 import { Unauthorized } from "./server.js";
 
-/** @import { Frame } from "../types.js" */
+/** @import { Frame } from "../../inbox.js" */
 /** @typedef {"connecting" | "live" | "offline"} LinkState */
 /**
  * @typedef {object} Listener

@@ -3,7 +3,7 @@
 import { call } from "./server.js";
 import { STORAGE_NAME } from "./session.js";
 
-/** @import { Engagement, Item } from "../types.js" */
+/** @import { Engagement, Item } from "../../inbox.js" */
 /** @import { Connection } from "./connection.js" */
 /** @import { Session } from "./session.js" */
 

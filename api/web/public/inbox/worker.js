@@ -3,7 +3,7 @@
 import { ROOT, call, webLink } from "./server.js";
 import { storedSession } from "./session.js";
 
-/** @import { Push } from "../types.js" */
+/** @import { Push } from "../../inbox.js" */
 
 const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 const INBOX = new URL("inbox", ROOT).href;

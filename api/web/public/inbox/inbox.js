@@ -4,7 +4,7 @@
 // extent and frames keep it current. A page may be older than frames that came while it was on its
 // way, so those are applied again on top of it.
 
-/** @import { Item, Page } from "../types.js" */
+/** @import { Item, Page } from "../../inbox.js" */
 
 export const PAGE_SIZE = 50;
 /** How far new arrivals may lengthen the list before its oldest go back behind "Show older". */

@@ -2,7 +2,7 @@
 
 import { ROOT, call } from "./server.js";
 
-/** @import { Me } from "../types.js" */
+/** @import { Me } from "../../inbox.js" */
 
 const SCOPE = new URL("inbox/", ROOT);
 /** Browsers have these only on HTTPS and on loopback. */
