@@ -20,6 +20,17 @@ need() {
     command -v "$1" >/dev/null || apt_install "${@:2}"
 }
 
+# need_from_conda PROGRAM PACKAGE, for one that older Debians lack. Without micromamba, it tries apt.
+need_from_conda() {
+    local folder
+    folder=$(realpath -m "${CARGO_TARGET_DIR:-target}/$2")
+    PATH=$PATH:$folder/bin
+    if ! command -v "$1" >/dev/null && command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$2"
+    fi
+    need "$1" "$2"
+}
+
 need_rust() {
     local wanted
     wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)

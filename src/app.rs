@@ -60,7 +60,7 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<()> {
             );
         }
         Command::Key { name, scope, json } => {
-            print(&store.create_key(find(&store, &name).await?, scope, None).await?, json)
+            print(&store.create_key(find(&store, &name).await?, scope, Default::default()).await?, json)
         }
         Command::Limit { name, rate, burst, none, key } => {
             let (app, limit) = (
@@ -84,17 +84,17 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<()> {
                 );
             }
         }
-        Command::List => store.apps().await?.iter().for_each(|(_, name)| println!("{name}")),
+        Command::List => store.apps().await?.iter().for_each(|app| println!("{}", app.name)),
     }
     Ok(())
 }
 
 async fn find(store: &Store, name: &str) -> Result<AppId> {
-    let app = store.apps().await?.into_iter().find(|(_, known)| known == name);
-    app.map(|(app, _)| app).with_context(|| format!("there is no app named {name}"))
+    let app = store.apps().await?.into_iter().find(|app| app.name == name);
+    app.map(|app| app.id).with_context(|| format!("there is no app named {name}"))
 }
 
-fn print(NewKey { key, secret }: &NewKey, json: bool) {
+fn print(NewKey { key, secret, .. }: &NewKey, json: bool) {
     if json {
         println!("{}", serde_json::json!({ "key": key.key, "secret": secret }));
     } else {

@@ -40,6 +40,8 @@ pub(crate) struct Config {
     pub(crate) mail: MailSettings,
     pub(crate) retention: Retention,
     pub(crate) webhooks: noroshi_core::webhook::Policy,
+    pub(crate) smtp: noroshi_api::SmtpSettings,
+    pub(crate) ntfy: Ntfy,
     alerts: AlertSettings,
     providers: Vec<ProviderConfig>,
 }
@@ -77,6 +79,12 @@ pub(crate) struct Limits {
     pub(crate) failed_sign_ins: u32,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ntfy {
+    pub(crate) listen: Option<SocketAddr>,
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self { backlog: 5_000_000, failed_sign_ins: 60 }
@@ -105,6 +113,8 @@ impl Default for Config {
             mail: Default::default(),
             retention: Default::default(),
             webhooks: Default::default(),
+            smtp: Default::default(),
+            ntfy: Default::default(),
             alerts: Default::default(),
             providers: Vec::new(),
         }
@@ -114,6 +124,10 @@ impl Default for Config {
 impl Config {
     pub(crate) fn has(&self, role: Role) -> bool {
         self.roles.contains(&role)
+    }
+
+    pub(crate) fn role_names(&self) -> Vec<String> {
+        self.roles.iter().map(|role| format!("{role:?}").to_lowercase()).collect()
     }
 
     pub(crate) fn data_dir(&self) -> Result<DataDir> {
@@ -171,6 +185,11 @@ impl Config {
             ensure!(span >= Span(10), "{field}: must be at least 10ms");
         }
         self.retention.check()?;
+        self.smtp.check(self.tls.is_some())?;
+        ensure!(
+            gateway.drain <= Span::seconds(20),
+            "gateway.drain: must be at most 20s, since a stop ends after 25s"
+        );
         ensure!(
             self.metrics.token.as_ref().is_none_or(|token| !token.expose().is_empty()),
             "metrics.token: is empty"

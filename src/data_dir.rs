@@ -30,6 +30,19 @@ impl DataDir {
 
     /// Creates the file first, because SQLite would let everyone read it.
     pub(crate) fn database(&self) -> Result<PathBuf> {
+        // After `sudo noroshi`, the service's own user could not open it.
+        #[cfg(unix)]
+        if let Ok(folder) = self.0.metadata()
+            && self.existing_database().is_none()
+        {
+            use std::os::unix::fs::MetadataExt;
+            let ours = tempfile::tempfile_in(&self.0).and_then(|file| file.metadata()).map(|file| file.uid());
+            anyhow::ensure!(
+                folder.uid() == 0 || ours.ok() != Some(0),
+                "{} is another user's; run this as that user",
+                self.0.display()
+            );
+        }
         self.open("noroshi.db")?;
         Ok(self.0.join("noroshi.db"))
     }

@@ -10,7 +10,9 @@ mod export;
 mod heartbeat;
 mod import;
 mod metrics;
+mod operator;
 mod remote;
+mod sampler;
 mod send;
 mod serve;
 mod tls;
@@ -19,7 +21,7 @@ mod welcome;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -40,6 +42,9 @@ enum Command {
     /// Manage the apps that may publish
     #[command(subcommand)]
     App(app::Command),
+    /// Manage who may sign in to the console
+    #[command(subcommand)]
+    Operator(operator::Command),
     /// Publish a notification through a running server
     Send(Box<send::Send>),
     /// Import users or a recipient list from a CSV file
@@ -68,9 +73,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
+    noroshi_core::panics::end_the_process();
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -92,6 +100,7 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
         match command {
             Command::Serve(_) => serve::run(config).await,
             Command::App(command) => app::run(command, &config).await,
+            Command::Operator(command) => operator::run(command, &config).await,
             Command::Send(send) => send.run(&config).await,
             Command::Import(import) => import.run(&config).await,
             Command::Export(export) => export.run(&config).await,
@@ -101,6 +110,10 @@ fn run(Cli { command, storage }: Cli) -> anyhow::Result<()> {
             Command::Resume { expire_unsent } => backup::resume(&config, expire_unsent).await,
             Command::MigrateTo { url } => backup::migrate_to(&config, url).await,
             Command::Doctor { json } => doctor::run(config, json).await,
+            Command::Completions { shell } => {
+                clap_complete::generate(shell, &mut Cli::command(), "noroshi", &mut std::io::stdout());
+                Ok(())
+            }
         }
     });
     runtime.shutdown_background();

@@ -18,8 +18,6 @@ use noroshi_gateway::Gateway;
 use noroshi_store::Store;
 use serde::Deserialize;
 
-use crate::config::Role;
-
 const SECONDS: [f64; 14] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
 /// A scrape must be answered also while the database or Redis hangs.
@@ -43,12 +41,12 @@ pub(crate) struct Sources {
 }
 
 /// Unless they are asked for, nothing is recorded.
-pub(crate) fn record(settings: &Settings, roles: &[Role]) -> Result<Option<PrometheusHandle>> {
+pub(crate) fn record(settings: &Settings, roles: &[String]) -> Result<Option<PrometheusHandle>> {
     if settings.listen.is_none() && settings.token.is_none() {
         return Ok(None);
     }
     let recorder = PrometheusBuilder::new().set_buckets(&SECONDS)?.install_recorder()?;
-    roles.iter().for_each(|role| gauge!("noroshi_role", "role" => format!("{role:?}").to_lowercase()).set(1));
+    roles.iter().for_each(|role| gauge!("noroshi_role", "role" => role.clone()).set(1));
     // From zero, or Prometheus would not see their first step.
     for name in [
         "noroshi_commit_failures_total",

@@ -42,7 +42,7 @@ impl ServerFlags {
         let (key, secret) = match self.key.clone().zip(self.secret.clone()) {
             Some(pair) => pair,
             None => {
-                let last = last.context("no server has started on this data folder; pass its --data-dir, or --url, --key and --secret")?;
+                let last = last.context("no server has started on this data folder; pass its --data-dir, or --url, --key and --secret. With the package, use `sudo -u noroshi`")?;
                 let file = last.key_file.display();
                 let pair =
                     std::fs::read_to_string(&last.key_file).with_context(|| format!("cannot read {file}"))?;

@@ -13,10 +13,11 @@ use noroshi_gateway::Gateway;
 use noroshi_store::Store;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::config::{Config, LogFormat, Role};
 use crate::heartbeat::{self, Heartbeat};
-use crate::{metrics, tls, welcome};
+use crate::{metrics, sampler, tls, welcome};
 
 /// Supervisors commonly kill a process 30 s after asking it to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(25);
@@ -28,7 +29,7 @@ const SPARE_FILES: usize = 2000;
 pub(crate) async fn run(mut config: Config) -> Result<()> {
     config.check_for_serving()?;
     start_logging(&config.log, config.log_format)?;
-    let recorder = metrics::record(&config.metrics, &config.roles)?;
+    let recorder = metrics::record(&config.metrics, &config.role_names())?;
 
     let https = config.tls.as_ref().map(tls::configured).transpose()?;
     let _lock = config.is_embedded().then(|| config.data_dir()?.lock()).transpose()?;
@@ -45,17 +46,18 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
     tokio::spawn(bus.clone().carry(outbox));
     let (generated, quic_pin) = tls::generated(&store).await?;
     let own_url = if https.is_some() { &public_url } else { &local_url };
-    let welcome = welcome::prepare(&config, &store, own_url, &providers).await?;
+    let mut welcome = welcome::prepare(&config, &store, own_url, &public_url, &providers).await?;
 
     let links = Arc::new(Links::new(&public_url, &store.link_secret().await?));
     if config.has(Role::Dispatcher) && !config.has(Role::Api) && config.public_url.is_none() {
         tokio::spawn(follow_the_api(store.clone(), links.clone()));
     }
     let (mut router, stop_http) = (Router::new(), CancellationToken::new());
+    let listeners = TaskTracker::new();
     if config.has(Role::Api) {
         store.set_api_url(public_url.clone()).await?;
         tokio::spawn(heartbeat::enforce_backlog(store.clone(), config.limits.backlog));
-        router = router.merge(noroshi_api::router(
+        let api = noroshi_api::Service::new(
             store.clone(),
             noroshi_api::Settings {
                 public_url: public_url.clone(),
@@ -65,8 +67,11 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
                 webhooks: config.webhooks.clone(),
                 stopping: stop_http.clone(),
                 failed_sign_ins: config.limits.failed_sign_ins,
+                sandbox: config.sandbox,
             },
-        ));
+        );
+        router = router.merge(api.router());
+        welcome += &serve_senders(&config, &api, &https, &listeners, &stop_http)?;
     }
     let mut gateway = None;
     if config.has(Role::Gateway) {
@@ -108,6 +113,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         dispatcher = Some(Dispatcher::start(store.clone(), &bus, providers, alerts, settings).await);
     }
 
+    tokio::spawn(sampler::run(store.clone(), config.role_names(), gateway.clone(), dispatcher.clone()));
     if let Some(recorder) = recorder {
         let sources = metrics::Sources {
             recorder,
@@ -135,7 +141,7 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
             .iter()
             .fold(router, |router, token| router.merge(sources.clone().router(Some(token))));
     }
-    let http = tokio::spawn(noroshi_api::serve(
+    listeners.spawn(noroshi_api::serve(
         tcp,
         https,
         noroshi_api::with_basics(router, beating.readiness()),
@@ -155,8 +161,9 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         if let Some(dispatcher) = &dispatcher {
             dispatcher.stop().await;
         }
-        let _ = http.await;
-        let _ = store.flush().await;
+        listeners.close();
+        listeners.wait().await;
+        let _ = store.close().await;
     };
     tokio::select! {
         biased;
@@ -166,6 +173,37 @@ pub(crate) async fn run(mut config: Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Starts the listeners for other systems' protocols, and says where they are.
+fn serve_senders(
+    config: &Config,
+    api: &noroshi_api::Service,
+    tls: &Option<rustls::ServerConfig>,
+    tasks: &TaskTracker,
+    stop: &CancellationToken,
+) -> Result<String> {
+    let (mut text, mut for_mail) = (String::new(), Vec::new());
+    if let Some(address) = config.ntfy.listen {
+        let listener = bind(address, false).context("ntfy.listen")?.0;
+        text +=
+            &format!("\nntfy's calls are taken at {}\n", local_url(listener.local_addr()?, tls.is_some()));
+        tasks.spawn(noroshi_api::serve(
+            listener,
+            tls.clone(),
+            api.ntfy_router(),
+            config.trusted_proxies.clone(),
+            stop.clone(),
+        ));
+    }
+    for (address, scheme) in [(config.smtp.listen, "smtp"), (config.smtp.listen_tls, "smtps")] {
+        let Some(address) = address else { continue };
+        let listener = bind(address, false).context("smtp")?.0;
+        text += &format!("\nMail is relayed from {scheme}://{}\n", listener.local_addr()?);
+        for_mail.push((listener, scheme == "smtps"));
+    }
+    tasks.spawn(api.relay_mail(config.smtp.clone(), for_mail, tls.clone()));
+    Ok(text)
 }
 
 /// The links in mail must lead to a node with the API, and this one has none.

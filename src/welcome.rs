@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 
 use anyhow::Result;
+use noroshi_core::operator;
 use noroshi_dispatcher::Providers;
 use noroshi_store::Store;
 
@@ -16,17 +17,24 @@ pub(crate) async fn prepare(
     config: &Config,
     store: &Store,
     url: &str,
+    public_url: &str,
     providers: &Providers,
 ) -> Result<String> {
-    let roles: Vec<_> = config.roles.iter().map(|role| format!("{role:?}").to_lowercase()).collect();
     let storage = if config.is_embedded() {
         format!("data in {}", config.data_dir()?.path().display())
     } else {
         "on PostgreSQL".into()
     };
-    let mut text = format!("Noroshi is listening on {url} ({}; {storage})\n", roles.join(", "));
+    let mut text = format!("Noroshi is listening on {url} ({}; {storage})\n", config.role_names().join(", "));
     if config.has(Role::Api) {
         text += &first_app(config, store, url).await?;
+        text += &match store.link_for_first_operator().await? {
+            Some(code) => format!(
+                "\nOpen the console, and choose its first password. The link works once, within a day:\n  {}\n",
+                operator::link(public_url, &code)
+            ),
+            None => format!("\nThe console is at {public_url}/console\n"),
+        };
     }
     if store.is_paused().await? {
         text += "\nSending is paused after a restore. `noroshi resume` lets it go on.\n";

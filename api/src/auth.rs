@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, header};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dashmap::DashMap;
-use noroshi_core::credential::{Hash, Scope};
+use noroshi_core::credential::{Scope, Secret};
 use noroshi_core::device::Bearer;
 use noroshi_core::id::AppId;
 use noroshi_core::input;
 use noroshi_core::peer::Peer;
 use noroshi_store::Grant;
 
+use crate::console::Visit;
 use crate::{Api, Problem, Reply, sign_ins};
 
 /// How long a key that was revoked elsewhere can still work here.
@@ -56,29 +57,81 @@ impl FromRequestParts<Api> for Uncharged {
 }
 
 async fn calling_key(parts: &Parts, api: &Api, needed: Scope) -> Reply<Arc<Grant>> {
-    let refuse = |detail| Problem::unauthorized("Basic realm=\"noroshi\"", detail);
-    let pair = credentials(&parts.headers, "basic")
-        .and_then(|encoded| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
-    let (key, secret) = pair
-        .as_deref()
-        .and_then(|pair| pair.split_once(':'))
-        .ok_or_else(|| refuse("send the app's key and secret with HTTP Basic"))?;
-    let grant = api
-        .keys
-        .get(api, key, parts.extensions.get())
-        .await?
-        .filter(|grant| Hash::of(secret.as_bytes()).matches(&grant.secret_hash));
-    let grant = grant.ok_or_else(|| refuse("the key or the secret is wrong"))?;
-    let forbidden = |detail: String| Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail));
-    // A browser that was once given the key would attach it to another site's form.
-    if parts.headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site") {
-        return forbidden("app keys are not accepted from other sites' pages".into());
+    let grant = match parts.extensions.get::<Visit>() {
+        Some(visit) => visit.grant(needed)?,
+        None => {
+            let pair =
+                parts.headers.get(header::AUTHORIZATION).and_then(|value| key_in(value.to_str().ok()?));
+            key_of_request(parts, api, pair).await?
+        }
+    };
+    permit(api, grant, needed).await
+}
+
+/// The key and its secret in one word.
+pub(crate) fn token(key: &str, secret: &Secret) -> Secret {
+    format!("{key}.{}", secret.expose()).into()
+}
+
+/// As a client sent them.
+pub(crate) struct KeyPair(pub(crate) String, pub(crate) Secret);
+
+impl KeyPair {
+    pub(crate) fn from_token(token: &str) -> Option<Self> {
+        token.split_once('.').map(|(key, secret)| Self(key.into(), secret.to_owned().into()))
     }
-    if !grant.scope.allows(needed) {
-        api.limiter.charge(&api.store, &grant, 1).await?;
-        return forbidden(format!("this needs a key with the {needed} scope; yours has {}", grant.scope));
+}
+
+/// Reads an `Authorization` header's value: Basic, Basic with a token as the password, or Bearer.
+pub(crate) fn key_in(authorization: &str) -> Option<KeyPair> {
+    let (scheme, credentials) = authorization.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") {
+        return KeyPair::from_token(credentials.trim());
+    }
+    let pair =
+        BASE64_STANDARD.decode(credentials.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    match str::from_utf8(&pair).ok()?.split_once(':')? {
+        ("", token) => KeyPair::from_token(token),
+        (key, secret) => Some(KeyPair(key.into(), secret.to_owned().into())),
+    }
+}
+
+pub(crate) async fn key_of_request(parts: &Parts, api: &Api, pair: Option<KeyPair>) -> Reply<Arc<Grant>> {
+    let pair =
+        pair.ok_or_else(|| refuse("send the app's key and secret with HTTP Basic, or the key's token"))?;
+    let grant = check_key(api, &pair, parts.extensions.get()).await?;
+    // A browser that was once given the key would attach it to another site's form.
+    if is_from_another_site(&parts.headers) {
+        return Err(Problem::forbidden("app keys are not accepted from other sites' pages"));
     }
     Ok(grant)
+}
+
+pub(crate) async fn check_key(
+    api: &Api,
+    KeyPair(key, secret): &KeyPair,
+    peer: Option<&Peer>,
+) -> Reply<Arc<Grant>> {
+    let grant = api.keys.get(api, key, peer).await?.filter(|grant| secret.hash().matches(&grant.secret_hash));
+    grant.ok_or_else(|| refuse("the key or the secret is wrong"))
+}
+
+pub(crate) async fn permit(api: &Api, grant: Arc<Grant>, needed: Scope) -> Reply<Arc<Grant>> {
+    let problem = match (grant.scope.allows(needed), &grant.settings.to) {
+        (true, None) => return Ok(grant),
+        (true, Some(_)) => "this key is for one recipient, and works only as a Gotify token".into(),
+        (false, _) => format!("this needs a key with the {needed} scope; yours has {}", grant.scope),
+    };
+    api.limiter.charge(&api.store, &grant, 1).await?;
+    Err(Problem::forbidden(problem))
+}
+
+pub(crate) fn is_from_another_site(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site")
+}
+
+fn refuse(detail: &str) -> Problem {
+    Problem::unauthorized("Basic realm=\"noroshi\"", detail)
 }
 
 /// The device whose token came with the request.

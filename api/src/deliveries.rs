@@ -8,8 +8,8 @@ use noroshi_core::input;
 use noroshi_core::status::Delivery;
 use noroshi_core::time::Moment;
 use noroshi_store::{Found, Search, SearchCursor};
-use serde::Deserialize;
-use utoipa::IntoParams;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::auth::CanRead;
 use crate::page::{Filtered, Page, Paging};
@@ -29,18 +29,27 @@ pub(crate) struct Wanted {
     until: Option<Moment>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub(crate) struct FoundDelivery {
+    #[serde(flatten)]
+    delivery: Delivery,
+    accepted_at: Moment,
+    /// The notification's title, or else how its body starts, or else its template's name. `null` if it is sensitive.
+    summary: Option<String>,
+}
+
 /// Search deliveries, newest first
 ///
 /// A page may be short or empty while `next` is not `null`.
 #[utoipa::path(
     get, path = "/v1/deliveries", tag = "notifications", params(Wanted, Paging),
-    responses((status = 200, description = "A page", body = Page<Delivery>)),
+    responses((status = 200, description = "A page", body = Page<FoundDelivery>)),
 )]
 pub(crate) async fn search_deliveries(
     State(api): State<Api>,
     CanRead(app): CanRead,
     Filtered(wanted, paging): Filtered<Wanted>,
-) -> Reply<Json<Page<Delivery>>> {
+) -> Reply<Json<Page<FoundDelivery>>> {
     let Wanted { user, channel, status, category, since, until } = wanted;
     [("user", &user), ("category", &category)]
         .into_iter()
@@ -55,5 +64,14 @@ pub(crate) async fn search_deliveries(
         )
         .await?;
     let Found { deliveries, next } = found.unwrap_or(Found { deliveries: Vec::new(), next: None });
-    Ok(Json(Page { items: deliveries, next: next.map(|cursor| cursor.to_string()) }))
+    let summaries = api.store.summaries(deliveries.iter().map(|it| it.notification).collect()).await?;
+    let found = |delivery: Delivery| FoundDelivery {
+        accepted_at: delivery.notification.minted_at(),
+        summary: summaries.get(&delivery.notification).cloned(),
+        delivery,
+    };
+    Ok(Json(Page {
+        items: deliveries.into_iter().map(found).collect(),
+        next: next.map(|cursor| cursor.to_string()),
+    }))
 }

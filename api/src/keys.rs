@@ -5,8 +5,9 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use noroshi_core::credential::{Scope, Secret};
 use noroshi_core::input;
+use noroshi_core::publish::To;
 use noroshi_core::time::Moment;
-use noroshi_store::AppKey;
+use noroshi_store::{AppKey, KeySettings, NewKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -21,6 +22,10 @@ pub(crate) struct KeyRequest {
     scope: Scope,
     /// A label, such as the service that will use it.
     name: Option<String>,
+    /// A user id or a topic. Such a key works only as a Gotify token, and sends there.
+    to: Option<To>,
+    /// For what it sends through SMTP, ntfy, Gotify and the alert hooks.
+    category: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -29,14 +34,25 @@ pub(crate) struct Key {
     /// Shown only when the key is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     secret: Option<Secret>,
+    /// The key and the secret in one, for clients that take only a token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<Secret>,
     scope: Scope,
     name: Option<String>,
+    to: Option<To>,
+    category: Option<String>,
     created_at: Moment,
 }
 
 impl From<AppKey> for Key {
-    fn from(AppKey { key, scope, name, created_at }: AppKey) -> Self {
-        Self { key, secret: None, scope, name, created_at }
+    fn from(AppKey { key, scope, settings: KeySettings { name, to, category }, created_at }: AppKey) -> Self {
+        Self { key, secret: None, token: None, scope, name, to, category, created_at }
+    }
+}
+
+impl From<NewKey> for Key {
+    fn from(NewKey { key, secret, .. }: NewKey) -> Self {
+        Self { token: Some(crate::auth::token(&key.key, &secret)), secret: Some(secret), ..key.into() }
     }
 }
 
@@ -47,9 +63,20 @@ pub(crate) async fn create_key(
     CanAdminister(app): CanAdminister,
     JsonBody(request): JsonBody<KeyRequest>,
 ) -> Reply<(StatusCode, Json<Key>)> {
-    request.name.iter().try_for_each(|name| input::name("name", name))?;
-    let new = api.store.create_key(app, request.scope, request.name).await?;
-    Ok((StatusCode::CREATED, Json(Key { secret: Some(new.secret), ..new.key.into() })))
+    let KeyRequest { scope, name, to, category } = request;
+    name.iter().try_for_each(|name| input::name("name", name))?;
+    category.iter().try_for_each(|name| input::name("category", name))?;
+    match &to {
+        None => {}
+        Some(To::Id(name) | To::Topic { topic: name }) if scope == Scope::Publish => input::name("to", name)?,
+        Some(_) => {
+            return Err(
+                input::Invalid::new("to", "must be a user id or a topic, with the publish scope").into()
+            );
+        }
+    }
+    let new = api.store.create_key(app, scope, KeySettings { name, to, category }).await?;
+    Ok((StatusCode::CREATED, Json(new.into())))
 }
 
 /// Get an admin key for a sandbox: a separate app, whose messages are captured and never sent
@@ -67,7 +94,7 @@ pub(crate) async fn create_sandbox_key(
         .sandbox_key(app, label)
         .await?
         .ok_or_else(|| input::Invalid::new("label", "would be this app's 17th sandbox"))?;
-    Ok((StatusCode::CREATED, Json(Key { secret: Some(new.secret), ..new.key.into() })))
+    Ok((StatusCode::CREATED, Json(new.into())))
 }
 
 /// List the app's keys

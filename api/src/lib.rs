@@ -6,6 +6,7 @@ mod broadcasts;
 mod captured;
 mod categories;
 mod client_sends;
+mod console;
 mod dead_letters;
 mod deliveries;
 mod devices;
@@ -34,6 +35,7 @@ mod rate_limit;
 mod receipts;
 mod request;
 mod schedules;
+mod senders;
 mod sign_ins;
 mod sources;
 mod stats;
@@ -43,7 +45,7 @@ mod topics;
 mod tracking;
 mod upload;
 mod users;
-mod web_inbox;
+mod web;
 mod webhooks;
 
 use std::sync::Arc;
@@ -60,6 +62,7 @@ use self::auth::KeyCache;
 pub use self::health::Readiness;
 pub use self::listener::{Socket, serve};
 use self::problem::Problem;
+pub use self::senders::smtp::SmtpSettings;
 
 pub struct Settings {
     /// Without a trailing slash.
@@ -71,6 +74,8 @@ pub struct Settings {
     pub webhooks: noroshi_core::webhook::Policy,
     /// From one address in a minute.
     pub failed_sign_ins: u32,
+    /// No provider is called.
+    pub sandbox: bool,
     /// Ends long polls.
     pub stopping: tokio_util::sync::CancellationToken,
 }
@@ -80,15 +85,70 @@ struct Context {
     keys: KeyCache,
     sign_ins: sign_ins::SignIns,
     limiter: rate_limit::Limiter,
+    passwords: console::Passwords,
+    actions: console::Actions,
     settings: Settings,
 }
 
 type Api = Arc<Context>;
 type Reply<T> = Result<T, Problem>;
 
-/// The routes of the `api` role, and their OpenAPI document.
-pub fn router(store: Store, settings: Settings) -> Router {
-    let routes = OpenApiRouter::with_openapi(openapi::outline())
+/// The `api` role.
+pub struct Service {
+    api: Api,
+    router: Router,
+}
+
+impl Service {
+    pub fn new(store: Store, settings: Settings) -> Self {
+        let ((public, document), (for_operators, words)) =
+            (routes().split_for_parts(), console::routes().split_for_parts());
+        let api = Arc::new(Context {
+            store,
+            keys: KeyCache::default(),
+            sign_ins: sign_ins::SignIns::new(settings.failed_sign_ins),
+            limiter: Default::default(),
+            passwords: Default::default(),
+            actions: console::Actions::new([&document, &words]),
+            settings,
+        });
+        let router = public
+            .merge(for_operators)
+            .route_layer(axum::middleware::from_fn_with_state(api.clone(), sign_ins::guard))
+            .merge(console::entrances())
+            .merge(senders::gotify::router(&api))
+            .merge(pages::router())
+            .merge(tracking::router())
+            .merge(login::link_page())
+            .merge(web::router())
+            .merge(openapi::router(document))
+            .with_state(api.clone());
+        Self { api, router }
+    }
+
+    /// For the main listener.
+    pub fn router(&self) -> Router {
+        self.router.clone()
+    }
+
+    pub fn ntfy_router(&self) -> Router {
+        senders::ntfy::router(&self.api)
+    }
+
+    /// With each listener comes whether it begins with TLS.
+    pub fn relay_mail(
+        &self,
+        settings: SmtpSettings,
+        listeners: Vec<(tokio::net::TcpListener, bool)>,
+        tls: Option<rustls::ServerConfig>,
+    ) -> impl Future<Output = ()> + use<> {
+        senders::smtp::serve(self.api.clone(), settings, listeners, tls, self.api.settings.stopping.clone())
+    }
+}
+
+/// Those that the OpenAPI document describes.
+fn routes() -> OpenApiRouter<Api> {
+    OpenApiRouter::with_openapi(openapi::outline())
         .routes(routes!(publish::publish))
         .routes(routes!(publish::publish_batch))
         .routes(routes!(notifications::get_notification, notifications::cancel_notification))
@@ -165,27 +225,12 @@ pub fn router(store: Store, settings: Settings) -> Router {
         ))
         .routes(routes!(mail_domains::list_mail_domains))
         .routes(routes!(captured::list_captured))
+        .routes(routes!(senders::alerts::take_alertmanager_alerts))
+        .routes(routes!(senders::alerts::take_grafana_alerts))
         .routes(routes!(receipts::take_receipts))
         .routes(routes!(email_login::request_code))
         .routes(routes!(email_login::verify_code))
-        .routes(routes!(login::log_in));
-    let sign_ins = sign_ins::SignIns::new(settings.failed_sign_ins);
-    let api = Arc::new(Context {
-        store,
-        keys: KeyCache::default(),
-        sign_ins,
-        limiter: Default::default(),
-        settings,
-    });
-    let (router, document) = routes.split_for_parts();
-    router
-        .route_layer(axum::middleware::from_fn_with_state(api.clone(), sign_ins::count_failures))
-        .merge(pages::router())
-        .merge(tracking::router())
-        .merge(login::link_page())
-        .merge(web_inbox::router())
-        .merge(openapi::router(document))
-        .with_state(api)
+        .routes(routes!(login::log_in))
 }
 
 /// Adds what every node answers, whatever its roles.

@@ -46,15 +46,25 @@ pub async fn serve(
     });
     // Prepares the handlers once. Otherwise each request would.
     let router = router.with_state(());
+    accept(listener, &stop, |stream, from| {
+        converse(stream, tls.clone(), service(router.clone(), proxies.clone(), from), stop.child_token())
+    })
+    .await;
+}
+
+/// Gives each connection a task until `stop`, and then waits for those.
+pub(crate) async fn accept<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    stop: &CancellationToken,
+    converse: impl Fn(TcpStream, IpAddr) -> F,
+) {
     let connections = TaskTracker::new();
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, from)) => drop(connections.spawn(converse(
-                stream,
-                tls.clone(),
-                service(router.clone(), proxies.clone(), from.ip()),
-                stop.child_token(),
-            ))),
+            Ok((stream, from)) => {
+                let _ = stream.set_nodelay(true);
+                connections.spawn(converse(stream, from.ip()));
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept connections");
                 tokio::time::sleep(Duration::from_millis(200)).await;
@@ -64,6 +74,10 @@ pub async fn serve(
     drop(listener);
     connections.close();
     connections.wait().await;
+}
+
+pub(crate) async fn handshake(stream: TcpStream, tls: &TlsAcceptor) -> std::io::Result<Socket> {
+    Ok(Either::Right(Box::new(Box::pin(tokio::time::timeout(HANDSHAKE_LIMIT, tls.accept(stream))).await??)))
 }
 
 /// Tells the handlers who is calling, and counts their answers.
@@ -100,14 +114,11 @@ async fn converse(
     service: impl Service<Request<Incoming>, Response = Response, Error = Infallible>,
     stop: CancellationToken,
 ) {
-    let _ = stream.set_nodelay(true);
-    let socket: Socket = match tls {
-        None => Either::Left(stream),
-        Some(tls) => match Box::pin(tokio::time::timeout(HANDSHAKE_LIMIT, tls.accept(stream))).await {
-            Ok(Ok(stream)) => Either::Right(Box::new(stream)),
-            Ok(Err(_)) | Err(_) => return,
-        },
+    let socket = match tls {
+        None => Ok(Either::Left(stream)),
+        Some(tls) => handshake(stream, &tls).await,
     };
+    let Ok(socket) = socket else { return };
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE_LIMIT)

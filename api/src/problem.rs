@@ -12,15 +12,15 @@ use utoipa::ToSchema;
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub(crate) struct Problem {
     r#type: &'static str,
-    title: &'static str,
-    status: u16,
+    pub(crate) title: &'static str,
+    pub(crate) status: u16,
     /// Stable, for programs.
-    code: &'static str,
+    pub(crate) code: &'static str,
     /// For people.
-    detail: String,
+    pub(crate) detail: String,
     /// The field at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
-    field: Option<String>,
+    pub(crate) field: Option<String>,
     #[serde(skip)]
     challenge: Option<&'static str>,
     /// In seconds.
@@ -50,6 +50,10 @@ impl Problem {
     /// The same whether the thing does not exist or belongs to another app.
     pub(crate) fn not_found(what: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, "not_found", format!("there is no such {what}"))
+    }
+
+    pub(crate) fn forbidden(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, "forbidden", detail)
     }
 
     pub(crate) fn unauthorized(challenge: &'static str, detail: &str) -> Self {
@@ -159,6 +163,8 @@ impl IntoResponse for Problem {
         if let Some(seconds) = self.retry_after {
             response.headers_mut().insert(header::RETRY_AFTER, seconds.get().into());
         }
+        // For the layers that say it in another system's format.
+        response.extensions_mut().insert(self);
         response
     }
 }

@@ -5,7 +5,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use noroshi_core::id::NotificationId;
+use noroshi_core::id::{AppId, NotificationId};
 use noroshi_core::input::Invalid;
 use noroshi_core::publish::{Draft, Idempotency, MAX_RECIPIENTS, Publish};
 use noroshi_core::time::Moment;
@@ -15,13 +15,11 @@ use utoipa::ToSchema;
 
 use crate::auth::{CanPublish, Uncharged};
 use crate::notifications::{self, Notification};
-use crate::request::{MAX_BODY, parse, read_body};
+use crate::request::{MAX_BODY, check_in_turn, parse, read_body};
 use crate::{Api, Problem, Reply};
 
 const MAX_BATCH: usize = 1000;
-const MAX_BATCH_BODY: usize = 16 * 1024 * 1024;
-/// Checking a larger body could keep other requests waiting, so it gets a thread.
-const CHECKED_INLINE: usize = 64 * 1024;
+pub(crate) const MAX_BATCH_BODY: usize = 16 * 1024 * 1024;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Published {
@@ -74,9 +72,13 @@ pub(crate) async fn publish(
     if dry_run {
         return Ok(Box::pin(notifications::rehearse(&api, app, draft)).await?.into_response());
     }
+    Ok((StatusCode::ACCEPTED, Json(Published { id: accept_one(&api, app, draft).await? })).into_response())
+}
+
+pub(crate) async fn accept_one(api: &Api, app: AppId, draft: Draft) -> Reply<NotificationId> {
     let mut answers = api.store.accept(app, vec![draft], None).await??;
-    note(&answers);
-    Ok((StatusCode::ACCEPTED, Json(Published { id: answers.remove(0)? })).into_response())
+    note(answers.iter().flatten());
+    Ok(answers.remove(0)?)
 }
 
 /// Publish up to 1,000 notifications
@@ -99,7 +101,12 @@ pub(crate) async fn publish_batch(
     let (app, (checked, key)) = (grant.app, checked?);
     let mut drafts = Vec::with_capacity(checked.len());
     let faults: Vec<_> = checked.into_iter().map(|item| item.map(|draft| drafts.push(draft)).err()).collect();
-    let mut answers = api.store.accept(app, drafts, key).await?.inspect(|answers| note(answers))?.into_iter();
+    let mut answers = api
+        .store
+        .accept(app, drafts, key)
+        .await?
+        .inspect(|answers| note(answers.iter().flatten()))?
+        .into_iter();
     let items = faults.into_iter().filter_map(|fault| match fault {
         Some(problem) => Some(BatchItem::Error(problem)),
         None => answers
@@ -109,9 +116,9 @@ pub(crate) async fn publish_batch(
     Ok((StatusCode::ACCEPTED, Json(BatchReply { items: items.collect() })))
 }
 
-fn note<E>(answers: &[Result<NotificationId, E>]) {
+pub(crate) fn note<'a>(accepted: impl IntoIterator<Item = &'a NotificationId>) {
     let accepted =
-        answers.iter().flatten().inspect(|notification| tracing::debug!(%notification, "accepted")).count();
+        accepted.into_iter().inspect(|notification| tracing::debug!(%notification, "accepted")).count();
     metrics::counter!("noroshi_accepted_total").increment(accepted as u64);
 }
 
@@ -164,10 +171,5 @@ async fn check<T: Send + 'static>(
     let key = key.transpose().map_err(|_| Invalid::new("idempotency_key", "is not UTF-8"))?;
     let body = read_body(request.into_body(), limit).await?;
     let now = api.store.now();
-    if body.len() <= CHECKED_INLINE {
-        return rules(&body, key, now);
-    }
-    tokio::task::spawn_blocking(move || rules(&body, key, now))
-        .await
-        .map_err(|_| Problem::unavailable("the server is stopping"))?
+    check_in_turn(body.len(), move || rules(&body, key, now)).await
 }

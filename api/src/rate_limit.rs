@@ -101,7 +101,8 @@ impl Share {
             (limit.available(self.bucket, now) + self.reserve).min(limit.burst),
             limit.seconds_until(limit.burst, self.bucket, now),
         ];
-        STANDING.with(|tightest| {
+        // The SMTP relay has no headers to fill.
+        let _ = STANDING.try_with(|tightest| {
             tightest.set(
                 tightest.get().filter(|other| left.is_some() && other[1] < standing[1]).or(Some(standing)),
             )

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::{Problem, Reply};
 
 pub(crate) const MAX_BODY: usize = 1024 * 1024;
+const CHECKED_INLINE: usize = 64 * 1024;
 pub(crate) const BODY_DEADLINE: Duration = Duration::from_secs(30);
 /// A client that is still sending sees a reset, not our answer, unless we read on.
 const MAX_DISCARDED: usize = 64 * 1024 * 1024;
@@ -53,6 +54,17 @@ pub(crate) async fn read_body(mut body: Body, limit: usize) -> Reply<Bytes> {
         "too_large",
         format!("the body is over the limit of {limit} bytes"),
     ))
+}
+
+/// Checking a large body could keep other requests waiting, so it gets a thread.
+pub(crate) async fn check_in_turn<T: Send + 'static>(
+    size: usize,
+    rules: impl FnOnce() -> Reply<T> + Send + 'static,
+) -> Reply<T> {
+    if size <= CHECKED_INLINE {
+        return rules();
+    }
+    tokio::task::spawn_blocking(rules).await.map_err(|_| Problem::unavailable("the server is stopping"))?
 }
 
 pub(crate) fn discard(body: Body) {

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use noroshi_core::peer::{FAILURE_WINDOW, Failures, Peer};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::{Api, Problem};
+use crate::{Api, Problem, console};
 
 const REFUSAL_DELAY: Duration = Duration::from_secs(1);
 
@@ -31,18 +31,36 @@ pub(crate) async fn turn<'a>(api: &'a Api, peer: Option<&Peer>) -> Option<Semaph
     api.sign_ins.slow_lane.acquire().await.ok()
 }
 
-pub(crate) async fn count_failures(State(api): State<Api>, request: Request, next: Next) -> Response {
+/// What surrounds every call that takes credentials. It is one layer, since each has a cost.
+pub(crate) async fn guard(State(api): State<Api>, request: Request, next: Next) -> Response {
     let peer = request.extensions().get::<Peer>().copied();
-    let response = crate::rate_limit::add_headers(request, next).await;
-    let Some(peer) = peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else { return response };
-    metrics::counter!("noroshi_failed_sign_ins_total").increment(1);
-    if !api.sign_ins.failures.add(peer, api.store.now()) {
-        return response;
+    let response = match console::is_from_console(&request) {
+        true => Box::pin(console::attend(&api, request, next)).await.into_response(),
+        false => crate::rate_limit::add_headers(request, next).await,
+    };
+    match peer.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+        Some(peer) if count_failure(&api, peer).await => {
+            too_many("these credentials are wrong, like too many others from your address").into_response()
+        }
+        _ => response,
     }
-    tokio::time::sleep(REFUSAL_DELAY).await;
-    let (detail, seconds) = (
-        "these credentials are wrong, like too many others from your address",
+}
+
+/// True, after a delay, if the address has failed too often.
+pub(crate) async fn count_failure(api: &Api, peer: Peer) -> bool {
+    metrics::counter!("noroshi_failed_sign_ins_total").increment(1);
+    let too_often = api.sign_ins.failures.add(peer, api.store.now());
+    if too_often {
+        tokio::time::sleep(REFUSAL_DELAY).await;
+    }
+    too_often
+}
+
+pub(crate) fn too_many(detail: &str) -> Problem {
+    Problem::try_later(
+        StatusCode::TOO_MANY_REQUESTS,
+        "too_many_failures",
+        detail,
         (FAILURE_WINDOW.0 / 1000) as u32,
-    );
-    Problem::try_later(StatusCode::TOO_MANY_REQUESTS, "too_many_failures", detail, seconds).into_response()
+    )
 }

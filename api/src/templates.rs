@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use noroshi_core::channel::Channel;
 use noroshi_core::content::Content;
+use noroshi_core::id::AppId;
 use noroshi_core::input::{self, Invalid};
-use noroshi_core::template::{Facts, Rendered, Template};
+use noroshi_core::template::{Facts, Rendered, Stencil, Template};
 use noroshi_core::time::Moment;
 use noroshi_core::user::Profile;
 use noroshi_store::{Refusal, TemplateVersion};
@@ -34,6 +36,8 @@ pub(crate) struct SavedTemplate {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Preview {
+    /// One that is not saved, in place of the named one. This needs the `admin` scope.
+    template: Option<Template>,
     /// Laid over the user of that `id`, if there is one. Nothing is stored.
     #[serde(default)]
     user: Profile,
@@ -49,6 +53,23 @@ impl From<TemplateVersion> for SavedTemplate {
     fn from(TemplateVersion { name, version, created_at, template }: TemplateVersion) -> Self {
         Self { name, version, created_at, template }
     }
+}
+
+async fn checked(api: &Api, app: AppId, template: Template) -> Reply<Stencil> {
+    let mut stencil = Stencil { template: template.compile()?.into(), layout: None };
+    if let Some(name) = stencil.template.source.layout.clone() {
+        let layout = api
+            .store
+            .stencil(app, name)
+            .await?
+            .map_err(|refusal| Problem::from(refusal).at("layout"))?
+            .template;
+        if !layout.source.html.as_ref().is_some_and(|html| html.contains("content")) {
+            return Err(Invalid::new("layout", "must have html that shows {{ content }}").into());
+        }
+        stencil.layout = Some(layout);
+    }
+    Ok(stencil)
 }
 
 fn missing() -> Problem {
@@ -82,19 +103,7 @@ pub(crate) async fn put_template(
     Names([name]): Names<1>,
     JsonBody(template): JsonBody<Template>,
 ) -> Reply<Json<SavedTemplate>> {
-    let template = template.compile()?.source;
-    if let Some(layout) = template.layout.clone() {
-        let found = api
-            .store
-            .template(app, layout.clone())
-            .await?
-            .ok_or_else(|| Problem::from(Refusal::UnknownTemplate(layout)).at("layout"))?;
-        found
-            .template
-            .html
-            .filter(|html| html.contains("content"))
-            .ok_or_else(|| Invalid::new("layout", "must have html that shows {{ content }}"))?;
-    }
+    let template = checked(&api, app, template).await?.template.source.clone();
     api.store.put_template(app, name, template).await?.map(|it| Json(it.into())).ok_or_else(missing)
 }
 
@@ -152,11 +161,17 @@ pub(crate) async fn preview_template(
     State(api): State<Api>,
     CanRead(app): CanRead,
     Names([name]): Names<1>,
-    JsonBody(Preview { user, data, row, channel }): JsonBody<Preview>,
+    mut parts: Parts,
+    JsonBody(Preview { template, user, data, row, channel }): JsonBody<Preview>,
 ) -> Reply<Json<BTreeMap<Channel, Rendered>>> {
-    let stencil = api.store.stencil(app, name.clone()).await?.map_err(|refusal| {
-        if refusal == Refusal::UnknownTemplate(name) { missing() } else { refusal.into() }
-    })?;
+    let stencil = match template {
+        Some(unsaved) => {
+            checked(&api, CanAdminister::from_request_parts(&mut parts, &api).await?.0, unsaved).await?
+        }
+        None => api.store.stencil(app, name.clone()).await?.map_err(|refusal| {
+            if refusal == Refusal::UnknownTemplate(name) { missing() } else { refusal.into() }
+        })?,
+    };
     let mut user = user.normalised().map_err(|fault| fault.within("user"))?;
     if let Some(id) = user.id.clone() {
         user = api.store.user(app, id).await?.map(Profile::from).unwrap_or_default().patched(&user);

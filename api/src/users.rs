@@ -3,12 +3,15 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-
-use noroshi_core::input::Invalid;
+use noroshi_core::address;
+use noroshi_core::input::{self, Checked, Invalid};
 use noroshi_core::user::{Profile, User};
+use noroshi_store::UserFilter;
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use crate::auth::{CanAdminister, CanRead};
-use crate::page::{Page, Paging};
+use crate::page::{Filtered, Page, Paging};
 use crate::request::{JsonBody, Names};
 use crate::{Api, Problem, Reply};
 
@@ -23,14 +26,40 @@ fn checked(id: &str, profile: Profile) -> Reply<Profile> {
     Ok(profile.normalised()?)
 }
 
+/// At most one of them.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct Wanted {
+    /// The start of their id.
+    prefix: Option<String>,
+    email: Option<String>,
+    phone: Option<String>,
+}
+
+impl Wanted {
+    fn checked(self) -> Checked<UserFilter> {
+        match (self.prefix, self.email, self.phone) {
+            (None, Some(email), None) => address::email("email", &email).map(UserFilter::Email),
+            (None, None, Some(phone)) => address::phone("phone", &phone).map(UserFilter::Phone),
+            (prefix, None, None) => {
+                let prefix = prefix.unwrap_or_default();
+                input::text("prefix", &prefix, input::MAX_NAME).map(|()| UserFilter::Prefix(prefix))
+            }
+            _ => Err(Invalid::new("prefix", "give only one of prefix, email and phone")),
+        }
+    }
+}
+
 /// List users by id
-#[utoipa::path(get, path = "/v1/users", tag = "users", params(Paging), responses((status = 200, description = "A page", body = Page<User>)))]
+#[utoipa::path(get, path = "/v1/users", tag = "users", params(Wanted, Paging), responses((status = 200, description = "A page", body = Page<User>)))]
 pub(crate) async fn list_users(
     State(api): State<Api>,
     CanRead(app): CanRead,
-    paging: Paging,
+    Filtered(wanted, paging): Filtered<Wanted>,
 ) -> Reply<Json<Page<User>>> {
-    let users = api.store.users(app, paging.after(String::new())?, paging.to_fetch()).await?;
+    let users =
+        api.store.users(app, wanted.checked()?, paging.after(String::new())?, paging.to_fetch()).await?;
     Ok(Json(paging.page(users.into_iter().map(|user| (user.id.clone(), user)))))
 }
 

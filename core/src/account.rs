@@ -1,10 +1,12 @@
 //! What the API needs to know of a provider.
 
+use crate::channel::Channel;
 use crate::receipt::Receiver;
 
 #[derive(Clone)]
 pub struct Account {
     pub name: String,
+    pub channel: Channel,
     /// Only these apps may use it.
     pub apps: Option<Vec<String>>,
     pub receiver: Option<Receiver>,

@@ -76,6 +76,8 @@ pub struct Extras {
     /// What a template sees as the user, for a bare address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipient: Option<crate::user::Profile>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relayed: Option<crate::senders::smtp::Relayed>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]

@@ -40,6 +40,11 @@ impl Secret {
         Self(format!("sec_{}", BASE64_URL_SAFE_NO_PAD.encode(random::<24>())))
     }
 
+    /// An operator's session or link.
+    pub fn for_operator() -> Self {
+        Self(hex::encode(random::<24>()))
+    }
+
     /// A device's token or login code. It names the device, so checking it is one keyed read.
     pub fn for_device(device: DeviceId) -> Self {
         Self(format!("{device}_{}", hex::encode(random::<24>())))

@@ -23,6 +23,8 @@ pub struct Message {
     pub says: Arc<(Content, Extras)>,
     pub expires: Moment,
     pub links: MailLinks,
+    /// A relayed mail, once it has been fetched.
+    pub original: Option<bytes::Bytes>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -46,6 +46,12 @@ impl Peer {
     }
 }
 
+impl std::fmt::Display for Peer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.address, if self.address.is_ipv6() { "/64" } else { "" })
+    }
+}
+
 impl Proxies {
     /// Each proxy adds to the right, so the client is the last entry that is not a proxy. Anyone can write the rest.
     pub fn peer<'a>(&self, socket: IpAddr, forwarded_for: impl DoubleEndedIterator<Item = &'a str>) -> Peer {

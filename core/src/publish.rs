@@ -15,13 +15,14 @@ use crate::progress::{Marks, Plan};
 use crate::push::{self, PushExtras};
 use crate::rate_limit::RateLimit;
 use crate::route::{Route, Step};
+use crate::senders::smtp::{Original, Relayed};
 use crate::template::Facts;
 use crate::time::{Moment, Span};
 
 pub const IDEMPOTENCY_WINDOW: Span = Span::days(1);
 const DEFAULT_TTL: Span = Span::days(7);
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Publish {
     pub to: To,
@@ -83,6 +84,8 @@ pub struct Publish {
     pub dry_run: bool,
     #[serde(skip)]
     pub sender: Option<Sender>,
+    #[serde(skip)]
+    pub relayed: Option<Relayed>,
 }
 
 /// A publish that passed every check that needs no database.
@@ -106,6 +109,8 @@ pub struct Draft {
     pub notify: Option<String>,
     pub plan: Plan,
     pub created_at: Moment,
+    /// The mail that it relays.
+    pub original: Option<std::sync::Arc<Original>>,
     pub idempotency: Option<Idempotency>,
 }
 
@@ -204,8 +209,13 @@ impl Publish {
         let draft = Draft {
             audience,
             content: content.seal(templated)?,
-            extras: Extras { email: self.email, push: self.push, recipient: recipient.filter(|_| templated) }
-                .seal()?,
+            extras: Extras {
+                email: self.email,
+                relayed: self.relayed,
+                push: self.push,
+                recipient: recipient.filter(|_| templated),
+            }
+            .seal()?,
             category: content.category.take(),
             collapse_key: content.collapse_key.take(),
             template: self.template.map(|name| (name, Facts::new(&content))),
@@ -216,6 +226,7 @@ impl Publish {
             notify: self.notify,
             plan: Plan { route, priority: content.priority, silent, marks, start, expires: start + ttl },
             created_at: now,
+            original: None,
             idempotency,
         };
         Ok((draft, content))

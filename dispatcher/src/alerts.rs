@@ -169,6 +169,7 @@ async fn mail(shared: &Shared, alerts: &[Alert], text: &str) -> Vec<Early<Outcom
             says: says.clone(),
             expires: now,
             links: Default::default(),
+            original: None,
         };
         for provider in &providers {
             let sent =

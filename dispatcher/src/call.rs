@@ -15,6 +15,7 @@ use tokio::time::Instant;
 use crate::Shared;
 use crate::admission::Pass;
 use crate::gate::Gate;
+use crate::mail::relayed;
 use crate::provider::Provider;
 use crate::worker::Worker;
 
@@ -33,6 +34,14 @@ pub(crate) async fn make(
         chain[index].admission.give_back(&pass, shared.conditions());
         return settle(&worker, unrendered(call, &fault)).await;
     }
+
+    let _room = match relayed::fetch(&shared.store, &mut call.message, &chain[index].room_for_mail).await {
+        Ok(room) => room,
+        Err(next) => {
+            chain[index].admission.give_back(&pass, shared.conditions());
+            return settle(&worker, CallResult::without_call(call, next)).await;
+        }
+    };
 
     let mut outcome = loop {
         let (provider, started) = (&chain[index], Instant::now());
@@ -113,11 +122,11 @@ fn take_note(shared: &Shared, provider: &Provider, pass: &Pass, call: &Call, out
     provider.learn(call, outcome, now);
     match provider.admission.record(pass, outcome, now) {
         Some(Change::Opened) => {
-            provider.meter.breaker_open.set(1);
+            provider.meter.set_breaker(true);
             raise(AlertKind::BreakerOpen)
         }
         Some(Change::Closed) => {
-            provider.meter.breaker_open.set(0);
+            provider.meter.set_breaker(false);
             tracing::info!(provider = name, "calls succeed again")
         }
         None => {}

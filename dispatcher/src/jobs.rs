@@ -102,7 +102,14 @@ async fn export(store: &Store, mut turn: Turn, request: &Request) -> Result<()> 
         let (cursor, begins_file) = (&turn.job.headway.cursor, turn.job.headway.place.byte == 0);
         let (text, rows, next) = match of {
             Subject::Users => {
-                let users = store.users(turn.app, cursor.clone(), EXPORTED_ROWS).await?;
+                let users = store
+                    .users(
+                        turn.app,
+                        noroshi_store::UserFilter::Prefix(String::new()),
+                        cursor.clone(),
+                        EXPORTED_ROWS,
+                    )
+                    .await?;
                 (
                     format.write(&users, begins_file),
                     users.len(),

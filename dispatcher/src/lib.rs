@@ -33,6 +33,7 @@ use noroshi_core::attempt::RetryPolicy;
 use noroshi_core::channel::{Outlet, Queue, Stream};
 use noroshi_core::link::Links;
 use noroshi_core::time::Span;
+use noroshi_core::vitals::{Calls, Health};
 use noroshi_core::webhook;
 use noroshi_store::{Retention, Store};
 use parking_lot::Mutex;
@@ -58,6 +59,7 @@ pub struct Settings {
     pub webhooks: webhook::Policy,
 }
 
+#[derive(Clone)]
 pub struct Dispatcher(Arc<Shared>);
 
 struct Shared {
@@ -121,6 +123,11 @@ impl Dispatcher {
         shared.spawn(backlog::watch(shared.clone(), bus.clone()));
         shared.spawn(alerts::report(shared.clone()));
         Self(shared)
+    }
+
+    /// With their calls so far.
+    pub fn providers(&self) -> Vec<(Health, Calls)> {
+        self.0.providers.all().map(|it| it.meter.read(&it.account)).collect()
     }
 
     /// Takes no more work, and waits for the calls in flight to be settled.

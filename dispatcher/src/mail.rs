@@ -1,6 +1,7 @@
 //! Turns a notification into an email. Users' text stays text in every part.
 
 mod links;
+pub(crate) mod relayed;
 mod sender;
 mod settings;
 
@@ -26,7 +27,9 @@ pub(crate) struct Mail {
     pub(crate) reply_to: Option<Mailbox>,
     pub(crate) subject: String,
     pub(crate) text: String,
+    /// Empty only in a relayed mail.
     pub(crate) html: String,
+    pub(crate) attachments: Vec<relayed::Attachment>,
     pub(crate) headers: BTreeMap<&'static str, String>,
 }
 
@@ -45,6 +48,7 @@ impl Mail {
             subject: subject(content),
             text: text(content),
             html: extras.html.clone().filter(|html| !html.is_empty()).unwrap_or_else(|| html(content)),
+            attachments: Vec::new(),
             headers: BTreeMap::from([
                 // The same on every attempt, so that receivers can drop a repeat.
                 (
@@ -55,12 +59,15 @@ impl Mail {
                 ("Auto-Submitted", "auto-generated".into()),
             ]),
         };
+        if let Some(original) = &message.original {
+            return relayed::take_apart(mail, message, original);
+        }
         links::add(&mut mail, message)?;
         Ok(mail)
     }
 }
 
-fn mailbox(field: &str, text: &str) -> Checked<Mailbox> {
+pub(crate) fn mailbox(field: &str, text: &str) -> Checked<Mailbox> {
     let (name, address) = address::mailbox(field, text)?;
     Ok(Mailbox::new(
         name,

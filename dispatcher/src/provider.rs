@@ -48,6 +48,7 @@ pub(crate) struct Provider {
     pub(crate) adapter: Box<dyn Adapter>,
     pub(crate) admission: Admission,
     pub(crate) meter: Meter,
+    pub(crate) room_for_mail: tokio::sync::Semaphore,
     pacer: Option<Mutex<Pacer>>,
     rejections: Mutex<HashMap<TokenGroup, Rejections<DeadToken>>>,
 }
@@ -102,8 +103,14 @@ impl Provider {
     fn new(config: ProviderConfig, around: Surroundings, mail_limits: &Limits) -> Checked<Self> {
         let ProviderConfig { name, kind, apps, concurrency, rate, pace, rest } = config;
         input::name("name", &name)?;
-        let mut account =
-            Account { name, apps, receiver: None, receipt_url: around.receipt_url.clone(), web_push: None };
+        let mut account = Account {
+            name,
+            channel: kind.outlet().channel(),
+            apps,
+            receiver: None,
+            receipt_url: around.receipt_url.clone(),
+            web_push: None,
+        };
         let adapter = kind.adapter(rest, around)?;
         adapter.describe(&mut account);
         let (usual_concurrency, usual_rate) = kind.usual_limits();
@@ -120,6 +127,7 @@ impl Provider {
         };
         Ok(Self {
             meter: Meter::new(&account.name),
+            room_for_mail: tokio::sync::Semaphore::new(crate::mail::relayed::ROOM),
             account: Arc::new(account),
             kind,
             adapter,

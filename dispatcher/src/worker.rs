@@ -104,7 +104,9 @@ impl Worker {
         while self.shared.stopping.run_until_cancelled(self.tray.demand()).await.is_some() {
             let calls = self.claim(MAX_CLAIM, captures.then_some(LEASE_MARGIN), None).await;
             futures_util::future::join_all(
-                calls.into_iter().map(|call| call::settle(self, sandbox::capture(call, self))),
+                calls
+                    .into_iter()
+                    .map(async |call| call::settle(self, sandbox::capture(call, self).await).await),
             )
             .await;
         }

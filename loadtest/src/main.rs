@@ -35,6 +35,11 @@ struct Cli {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    // A run with a dead task would report figures that mean nothing.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        std::process::abort()
+    }));
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     run(Cli::parse()).await.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -32,6 +32,8 @@ CREATE TABLE app_keys (
     secret_hash BYTEA NOT NULL,
     scope       TEXT NOT NULL,
     name        TEXT,
+    recipient   TEXT, -- JSON; with one, it is only a Gotify token
+    category    TEXT,
     created_at  BIGINT NOT NULL
 );
 CREATE INDEX app_keys_by_app ON app_keys (app_id, id);
@@ -754,3 +756,58 @@ CREATE TRIGGER truncated BEFORE TRUNCATE ON users EXECUTE FUNCTION refuse_trunca
 CREATE TRIGGER truncated BEFORE TRUNCATE ON devices EXECUTE FUNCTION refuse_truncate();
 CREATE TRIGGER truncated BEFORE TRUNCATE ON opt_outs EXECUTE FUNCTION refuse_truncate();
 CREATE TRIGGER truncated BEFORE TRUNCATE ON topic_members EXECUTE FUNCTION refuse_truncate();
+
+CREATE TABLE operators (
+    name          TEXT COLLATE "C" PRIMARY KEY,
+    role          TEXT NOT NULL,
+    password_hash TEXT, -- NULL until they have used a link
+    created_at    BIGINT NOT NULL
+);
+
+-- Sessions and one-time links.
+CREATE TABLE operator_tokens (
+    hash       BYTEA PRIMARY KEY,
+    operator   TEXT COLLATE "C", -- NULL in a link for the first operator
+    is_link    BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE audit (
+    id       BIGINT PRIMARY KEY,
+    at       BIGINT NOT NULL,
+    operator TEXT NOT NULL,
+    app      TEXT,
+    action   TEXT NOT NULL,
+    request  TEXT NOT NULL,
+    status   BIGINT,
+    address  TEXT NOT NULL
+);
+CREATE INDEX audit_by_age ON audit (at);
+
+-- For the console's charts.
+CREATE TABLE samples (
+    minute BIGINT NOT NULL,
+    node   BIGINT NOT NULL,
+    sample TEXT NOT NULL,
+    PRIMARY KEY (minute, node)
+);
+
+-- What the SMTP relay took, once for all of its recipients.
+CREATE TABLE mails (
+    id                BIGINT PRIMARY KEY, -- minted just before its notifications
+    last_notification BIGINT NOT NULL,
+    expires_at        BIGINT NOT NULL,
+    size              BIGINT NOT NULL,
+    bytes             BYTEA NOT NULL
+);
+
+-- Groups of Alertmanager or Grafana that are firing.
+CREATE TABLE alert_groups (
+    app_id          BIGINT NOT NULL,
+    name            TEXT COLLATE "C" NOT NULL,
+    notification_id BIGINT NOT NULL, -- the latest
+    reached         TEXT NOT NULL, -- the channels on which earlier ones went out
+    fired_at        BIGINT NOT NULL,
+    PRIMARY KEY (app_id, name)
+);
+CREATE INDEX alert_groups_by_age ON alert_groups (fired_at);

@@ -30,6 +30,8 @@ CREATE TABLE app_keys (
     secret_hash BLOB NOT NULL,
     scope       TEXT NOT NULL,
     name        TEXT,
+    recipient   TEXT,
+    category    TEXT,
     created_at  INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX app_keys_by_app ON app_keys (app_id, id);
@@ -695,3 +697,54 @@ CREATE TRIGGER member_moved AFTER UPDATE ON topic_members BEGIN
     INSERT INTO changes (app_id, user_key, entity, verb, user_id, subject)
     VALUES (NEW.app_id, NEW.user_key, 'member', 'created', (SELECT id FROM users WHERE user_key = NEW.user_key), NEW.topic);
 END;
+
+CREATE TABLE operators (
+    name          TEXT PRIMARY KEY,
+    role          TEXT NOT NULL,
+    password_hash TEXT,
+    created_at    INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE operator_tokens (
+    hash       BLOB PRIMARY KEY,
+    operator   TEXT,
+    is_link    INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE audit (
+    id       INTEGER PRIMARY KEY,
+    at       INTEGER NOT NULL,
+    operator TEXT NOT NULL,
+    app      TEXT,
+    action   TEXT NOT NULL,
+    request  TEXT NOT NULL,
+    status   INTEGER,
+    address  TEXT NOT NULL
+) STRICT;
+CREATE INDEX audit_by_age ON audit (at);
+
+CREATE TABLE samples (
+    minute INTEGER NOT NULL,
+    node   INTEGER NOT NULL,
+    sample TEXT NOT NULL,
+    PRIMARY KEY (minute, node)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE mails (
+    id                INTEGER PRIMARY KEY,
+    last_notification INTEGER NOT NULL,
+    expires_at        INTEGER NOT NULL,
+    size              INTEGER NOT NULL,
+    bytes             BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE alert_groups (
+    app_id          INTEGER NOT NULL,
+    name            TEXT NOT NULL,
+    notification_id INTEGER NOT NULL,
+    reached         TEXT NOT NULL,
+    fired_at        INTEGER NOT NULL,
+    PRIMARY KEY (app_id, name)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX alert_groups_by_age ON alert_groups (fired_at);

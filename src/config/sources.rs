@@ -11,15 +11,27 @@ use serde_json::Value;
 
 use super::{Config, Role};
 
-const SECTIONS: [&str; 9] =
-    ["tls", "gateway", "retry", "limits", "mail", "alerts", "retention", "webhooks", "metrics"];
+const SYSTEM_FILE: &str = "/etc/noroshi/noroshi.toml";
+const SECTIONS: [&str; 11] = [
+    "tls",
+    "gateway",
+    "retry",
+    "limits",
+    "mail",
+    "alerts",
+    "retention",
+    "webhooks",
+    "metrics",
+    "smtp",
+    "ntfy",
+];
 /// Variables that belong to `--config`, to clients, or to Kubernetes for a service named noroshi.
 const NOT_SETTINGS: [&str; 7] = ["config", "url", "key", "secret", "desktop", "port", "service"];
 
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Storage")]
 pub(crate) struct StorageFlags {
-    /// A TOML file of settings
+    /// A TOML file of settings [default: /etc/noroshi/noroshi.toml, if it can be read and there is no --data-dir]
     #[arg(long, global = true, env = "NOROSHI_CONFIG", value_name = "FILE")]
     #[serde(skip)]
     config: Option<PathBuf>,
@@ -60,7 +72,13 @@ pub(crate) struct ServeFlags {
 pub(crate) fn load(storage: &StorageFlags, serve: Option<&ServeFlags>) -> Result<Config> {
     let mut secret_variables = Vec::new();
     let mut file = Value::Object(Default::default());
-    if let Some(path) = &storage.config {
+    // A package's settings, for its own user and root. Whoever names a folder means another server.
+    let system = Some(PathBuf::from(SYSTEM_FILE)).filter(|file| {
+        storage.data_dir.is_none()
+            && std::env::var_os("NOROSHI_DATA_DIR").is_none()
+            && std::fs::File::open(file).is_ok()
+    });
+    if let Some(path) = storage.config.as_ref().or(system.as_ref()) {
         let text =
             std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
         file = Toml::from_str(&text).map_err(|error| {

@@ -61,7 +61,13 @@ impl Store {
     /// `key` covers the request as a whole; each draft has a key of its own besides.
     pub async fn accept(&self, app: AppId, drafts: Vec<Draft>, key: Option<Idempotency>) -> Result<Accepted> {
         let size = |draft: &Draft| draft.content.len() + draft.extras.as_ref().map_or(0, String::len);
-        let weight = drafts.iter().map(|draft| draft.audience.recipients() + size(draft) / 4096).sum();
+        // The drafts of a relayed mail share it.
+        let mail = drafts
+            .first()
+            .and_then(|draft| draft.original.as_ref())
+            .map_or(0, |mail| mail.bytes.len() / 16_384);
+        let weight =
+            mail + drafts.iter().map(|draft| draft.audience.recipients() + size(draft) / 4096).sum::<usize>();
         let can_wait = drafts.iter().any(|draft| draft.plan.lane() != Lane::Urgent);
         self.commit(Accept { share: Share { can_wait, app }, weight, drafts, key }).await
     }
@@ -138,6 +144,7 @@ impl Job for Accept {
         }
         keys.save(tx)?;
         insert_notifications(tx, &admitted)?;
+        crate::mails::insert(tx, &admitted)?;
         admitted.iter().for_each(|it| tx.journal.accepted(it.app, it.id));
         broadcasts::begin(tx, admitted.iter().filter(|it| it.plan.marks.fans_out))?;
         insert_recipients(tx, &categories, &admitted, &found)?;

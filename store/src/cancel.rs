@@ -24,22 +24,29 @@ impl Store {
     pub async fn cancel(&self, app: AppId, id: NotificationId) -> Result<bool> {
         let mut from = Some(UserKey::NOBODY);
         while let Some(first) = from {
-            let step = move |tx: &mut Tx| {
-                let Some(notification) = log::notification(tx.db, app, id)? else { return Ok(None) };
-                let is_broadcast = notification.plan.marks.fans_out && broadcasts::stop(tx, id)?;
-                let sql = "UPDATE notifications SET canceled_at = $2 WHERE id = $1 AND canceled_at IS NULL";
-                tx.db.execute(sql, &args![id, tx.now])?;
-                let rest = cancel_from(tx, &notification, first)?;
-                if is_broadcast {
-                    broadcasts::revisit(tx, id, rest)?;
-                }
-                Ok(Some(rest.filter(|_| !is_broadcast)))
-            };
-            let Some(rest) = self.write(step).await? else { return Ok(false) };
+            let Some(rest) = self.write(move |tx| step(tx, app, id, first)).await? else { return Ok(false) };
             from = rest;
         }
         Ok(true)
     }
+}
+
+/// `None` if there is no such notification, and else where to go on.
+pub(crate) fn step(
+    tx: &mut Tx,
+    app: AppId,
+    id: NotificationId,
+    first: UserKey,
+) -> Result<Option<Option<UserKey>>> {
+    let Some(notification) = log::notification(tx.db, app, id)? else { return Ok(None) };
+    let is_broadcast = notification.plan.marks.fans_out && broadcasts::stop(tx, id)?;
+    let sql = "UPDATE notifications SET canceled_at = $2 WHERE id = $1 AND canceled_at IS NULL";
+    tx.db.execute(sql, &args![id, tx.now])?;
+    let rest = cancel_from(tx, &notification, first)?;
+    if is_broadcast {
+        broadcasts::revisit(tx, id, rest)?;
+    }
+    Ok(Some(rest.filter(|_| !is_broadcast)))
 }
 
 /// Gives where to go on, if there is more.

@@ -4,8 +4,10 @@
 //! leaves what the streams should carry in the [`Outbox`].
 
 mod accept;
+mod alert_groups;
 mod alerts;
 mod apps;
+mod audit;
 mod backlog;
 mod broadcasts;
 mod cancel;
@@ -38,9 +40,11 @@ mod journal;
 mod lists;
 mod log;
 mod mail_counts;
+mod mails;
 mod migrate;
 mod mover;
 mod nodes;
+mod operators;
 mod pool;
 mod rate_limits;
 mod reach;
@@ -49,6 +53,7 @@ mod recipients;
 mod records;
 mod reports;
 mod retention;
+mod samples;
 mod sandboxes;
 mod schedules;
 mod search;
@@ -81,7 +86,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::mpsc;
 
 pub use self::accept::{Accepted, Refusal};
-pub use self::apps::{AppKey, Grant, NewKey};
+pub use self::apps::{AppEntry, AppKey, Grant, KeySettings, NewKey};
 
 pub use self::broadcasts::Control;
 pub use self::claim::{Call, Claim, Claimed, Objection, Postpone, Wanted};
@@ -98,6 +103,7 @@ pub use self::inbox::{InboxItem, ReplayPage};
 pub use self::inbox_links::InboxLink;
 pub use self::jobs::{Step, Turn, Unfit};
 pub use self::lists::List;
+pub use self::operators::Joining;
 use self::pool::Pool;
 pub use self::retention::{Retention, RetentionPass};
 pub use self::schedules::SavedSchedule;
@@ -109,6 +115,7 @@ pub use self::status::{DeliveryCursor, NotificationStatus};
 pub use self::suppressions::Lifting;
 pub use self::templates::TemplateVersion;
 pub use self::timer::Chore;
+pub use self::users::UserFilter;
 pub use self::webhooks::{Outgoing, Round, Webhook, WebhookMessage};
 
 /// Transactions whose outbox may wait for the bus. Past that, the timer sends their work later.
@@ -190,5 +197,17 @@ impl Store {
     /// Waits for the writes that were handed in so far.
     pub async fn flush(&self) -> Result<()> {
         self.write(|_| Ok(())).await
+    }
+
+    /// Leaves SQLite's data in its one file, which is what people copy.
+    pub async fn close(&self) -> Result<()> {
+        self.flush().await?;
+        self.0
+            .bulk
+            .run(|db| match db {
+                sql::Db::Sqlite(_) => db.script("PRAGMA wal_checkpoint(TRUNCATE)"),
+                sql::Db::Postgres(_) => Ok(()),
+            })
+            .await
     }
 }

@@ -25,17 +25,30 @@ pub struct Retention {
     /// From a job's end.
     jobs: Span,
     stats: Span,
+    audit: Span,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { log: Span::days(30), feed: Span::days(7), jobs: Span::days(7), stats: Span::days(730) }
+        Self {
+            log: Span::days(30),
+            feed: Span::days(7),
+            jobs: Span::days(7),
+            stats: Span::days(730),
+            audit: Span::days(365),
+        }
     }
 }
 
 impl Retention {
     pub fn check(&self) -> Checked {
-        let all = [("log", self.log), ("feed", self.feed), ("jobs", self.jobs), ("stats", self.stats)];
+        let all = [
+            ("log", self.log),
+            ("feed", self.feed),
+            ("jobs", self.jobs),
+            ("stats", self.stats),
+            ("audit", self.audit),
+        ];
         let too_short = all.into_iter().find(|&(_, span)| span < Span::seconds(1));
         too_short
             .map_or(Ok(()), |(name, _)| Err(Invalid::new(name, "must be at least 1s").within("retention")))
@@ -62,7 +75,12 @@ impl Store {
         let more_feed = self.write(move |tx| feed::step(tx, tx.now - kept.feed)).await?;
         let more = self
             .write(move |tx| {
-                Ok(files::step(tx, tx.now - kept.jobs)? || leftovers(tx)? || stats(tx, kept.stats)?)
+                let more_mails = crate::mails::drop_unneeded(tx)?;
+                Ok(files::step(tx, tx.now - kept.jobs)?
+                    || leftovers(tx)?
+                    || stats(tx, kept.stats)?
+                    || delete_some!(tx, "audit", "id", "at < $1", tx.now - kept.audit)?
+                    || more_mails)
             })
             .await?;
         Ok((more_log || more_feed || more).then_some(RetentionPass(place)))

@@ -5,7 +5,7 @@ use noroshi_core::id::AppId;
 
 use crate::apps::insert_key;
 use crate::sql::args;
-use crate::{NewKey, Result, Store};
+use crate::{KeySettings, NewKey, Result, Store};
 
 const MAX_SANDBOXES: usize = 16;
 /// Each test run makes one, so the oldest are revoked.
@@ -30,7 +30,7 @@ impl Store {
             let oldest = "DELETE FROM app_keys WHERE app_id = $1 AND name = 'sandbox' AND created_at < (
                               SELECT created_at FROM app_keys WHERE app_id = $1 AND name = 'sandbox' ORDER BY created_at DESC LIMIT 1 OFFSET $2)";
             tx.db.execute(oldest, &args![sandbox, KEYS_KEPT - 2])?;
-            insert_key(tx, sandbox, Scope::Admin, Some("sandbox".into())).map(Some)
+            insert_key(tx, sandbox, Scope::Admin, KeySettings { name: Some("sandbox".into()), ..Default::default() }).map(Some)
         })
         .await
     }

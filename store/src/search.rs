@@ -1,14 +1,17 @@
 //! Searching an app's deliveries, newest first. Most statuses are derived and have no index, so a
 //! page looks at a bounded number of recipients, and may come back short with a cursor to go on from.
 
+use std::collections::{BTreeSet, HashMap};
+
 use noroshi_core::channel::Channel;
+use noroshi_core::content::Content;
 use noroshi_core::delivery::Status;
 use noroshi_core::id::{AppId, NotificationId, UserKey};
 use noroshi_core::stats::{HOUR, Metric};
 use noroshi_core::status::Delivery;
 use noroshi_core::time::Moment;
 
-use crate::log::Notifications;
+use crate::log::{Notification, Notifications};
 use crate::recipients::{Key, read_key};
 use crate::sql::{Db, args};
 use crate::{Result, Store, records, users};
@@ -62,6 +65,26 @@ impl std::str::FromStr for SearchCursor {
 }
 
 impl Store {
+    /// A few words for each: its title, or else how its body starts, or else its template's name. None if it is sensitive.
+    pub async fn summaries(&self, ids: Vec<NotificationId>) -> Result<HashMap<NotificationId, String>> {
+        self.0
+            .queries
+            .run(move |db| {
+                let (all, mut summaries) = (Notifications::load(db, ids.iter().copied())?, HashMap::new());
+                for it in BTreeSet::from_iter(&ids)
+                    .into_iter()
+                    .filter_map(|&id| all.get(id).ok())
+                    .filter(|it| !it.plan.marks.sensitive)
+                {
+                    let Content { title, body, .. } = Notification::parsed(Some(&it.content))?;
+                    let words = title.or(Some(body).filter(|body| !body.is_empty())).or(it.template.clone());
+                    summaries.extend(words.map(|words| (it.id, noroshi_core::text::detail(&words))));
+                }
+                Ok(summaries)
+            })
+            .await
+    }
+
     /// `None` if it names a user who does not exist.
     pub async fn search(
         &self,

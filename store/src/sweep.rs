@@ -7,9 +7,11 @@ use noroshi_core::outage::LEASE;
 use noroshi_core::publish::IDEMPOTENCY_WINDOW;
 use noroshi_core::time::{Moment, Span};
 
+use crate::alert_groups::SILENT_GROUPS_KEPT;
 use crate::alerts::ALERTS_KEPT;
 use crate::captures::CAPTURES_KEPT;
 use crate::commit::Tx;
+use crate::samples::SAMPLES_KEPT;
 use crate::sql::args;
 use crate::{Result, Store, erase, feed, forget, inbox_links};
 
@@ -113,6 +115,9 @@ fn forget_what_lapsed(tx: &mut Tx) -> Result<bool> {
         (oldest!("idempotency_keys", "app_id, id", "created_at"), (tx.now - IDEMPOTENCY_WINDOW).0),
         (oldest!("captures", "delivery_id", "created_at"), (tx.now - CAPTURES_KEPT).0),
         (oldest!("mail_counts", "app_id, domain, day, shard", "day"), day(tx.now) - DAYS_KEPT),
+        (oldest!("samples", "minute, node", "minute"), (tx.now - SAMPLES_KEPT).0),
+        (oldest!("operator_tokens", "hash", "expires_at"), tx.now.0),
+        (oldest!("alert_groups", "app_id, name", "fired_at"), (tx.now - SILENT_GROUPS_KEPT).0),
         (oldest!("alerts", "kind, subject", "since"), (tx.now - ALERTS_KEPT).0),
         (oldest!("email_logins", "app_id, address_hash", "issued_at"), (tx.now - email_login::DAY).0),
     ] {

@@ -28,6 +28,13 @@ macro_rules! select_users {
     };
 }
 
+pub enum UserFilter {
+    /// Of the id. An empty one gives everyone.
+    Prefix(String),
+    Email(String),
+    Phone(String),
+}
+
 impl Store {
     /// Creates the user if need be, and applies the changes.
     pub async fn put_user(&self, app: AppId, id: String, profile: Profile) -> Result<Option<User>> {
@@ -51,9 +58,41 @@ impl Store {
         self.0.queries.run(move |db| key_of(db, app, &id)).await
     }
 
-    pub async fn users(&self, app: AppId, after: String, limit: usize) -> Result<Vec<User>> {
-        let sql = select_users!("FROM users u WHERE app_id = $1 AND id > $2 ORDER BY id LIMIT $3");
-        self.0.queries.run(move |db| db.query(sql, &args![app, &after, limit], read_user)).await
+    pub async fn users(
+        &self,
+        app: AppId,
+        filter: UserFilter,
+        after: String,
+        limit: usize,
+    ) -> Result<Vec<User>> {
+        // With `|| ''`, the planners pass over the index on ids.
+        let (sql, wanted, from) = match filter {
+            UserFilter::Prefix(prefix) => (
+                select_users!(
+                    "FROM users u WHERE app_id = $1 AND id <> $2 AND id <= $4 AND id >= $5 ORDER BY id LIMIT $3"
+                ),
+                format!("{prefix}{}", char::MAX.to_string().repeat(64)),
+                prefix.max(after.clone()),
+            ),
+            UserFilter::Email(email) => (
+                select_users!(
+                    r#"FROM users_with_email u WHERE app_id = $1 AND id <> $2 AND lower(email {COLLATE "C"}) = $4 AND id || '' >= $5 ORDER BY id || '' LIMIT $3"#
+                ),
+                email.to_ascii_lowercase(),
+                after.clone(),
+            ),
+            UserFilter::Phone(phone) => (
+                select_users!(
+                    "FROM users u WHERE app_id = $1 AND id <> $2 AND phone = $4 AND id || '' >= $5 ORDER BY id || '' LIMIT $3"
+                ),
+                phone,
+                after.clone(),
+            ),
+        };
+        self.0
+            .queries
+            .run(move |db| db.query(sql, &args![app, &after, limit, &wanted, &from], read_user))
+            .await
     }
 
     /// Removes the user, stops what was on its way, and erases what it said. Their opt-outs stay.

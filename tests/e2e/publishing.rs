@@ -157,6 +157,10 @@ async fn the_openapi_document_describes_what_is_served(setup: Setup) {
     let world = setup.with("limits.failed_sign_ins = 1000").start().await;
     let document = Reply::to(world.api.anonymous("GET", "/openapi.json")).await.expect(200);
     assert!(document["paths"][PUBLISH]["post"]["responses"]["202"].is_object());
+    assert_eq!(
+        document["components"]["schemas"]["Priority"]["enum"],
+        json!(["low", "normal", "high", "critical"])
+    );
     for reference in document.to_string().split("\"$ref\":\"#").skip(1) {
         let pointer = reference.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer} is not defined");

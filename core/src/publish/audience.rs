@@ -14,7 +14,7 @@ use crate::user::Profile;
 pub const MAX_RECIPIENTS: usize = 10_000;
 
 /// A user id, a user to create or update, a bare address, a group, or a list of users.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 #[serde(untagged)]
 pub enum To {
     Id(String),
@@ -53,6 +53,13 @@ pub struct Addressee {
 pub struct BareAddress {
     pub email: Option<String>,
     pub phone: Option<String>,
+}
+
+/// Nobody, which a publish refuses.
+impl Default for To {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
 }
 
 impl Audience {

@@ -8,6 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::{Scope, Variant};
 use crate::content::{MAX_BODY, MAX_HTML, MAX_TITLE};
 use crate::input::{Checked, Invalid, MAX_URL};
+use crate::panics::contained;
 
 /// Steps for one field: a few hundred table rows.
 const FUEL: u64 = 50_000;
@@ -82,7 +83,8 @@ pub(super) fn add(
         ));
     }
     for text in [source.to_owned(), stored] {
-        environment.add_template_owned(path.clone(), text).map_err(|error| {
+        let added = contained(|| environment.add_template_owned(path.clone(), text));
+        added.ok_or_else(|| Invalid::new(&*path, "cannot be compiled"))?.map_err(|error| {
             Invalid::new(
                 &*path,
                 format!("{}: {}", place(&error, source), error.detail().unwrap_or("syntax error")),
@@ -92,7 +94,7 @@ pub(super) fn add(
     Ok(())
 }
 
-/// The engine panics on that, and a panic ends the process.
+/// The engine would panic on that when it renders, and could not say where.
 fn may_cycle_through_nothing(source: &str) -> bool {
     source.split('.').skip(1).any(|rest| {
         let arguments =
@@ -113,7 +115,8 @@ pub(super) fn render(
     let template = environment.get_template(&path).map_err(|error| refuse(&error))?;
     let mut output = Bounded { bytes: Vec::new(), room: limit, sink };
     let started = std::time::Instant::now();
-    let error = match template.render_captured_to(scope.value(), &mut output) {
+    let rendered = contained(|| template.render_captured_to(scope.value(), &mut output));
+    let error = match rendered.unwrap_or_else(|| Err(ErrorKind::InvalidOperation.into())) {
         Ok(done) => {
             scope.burn(done.state().fuel_levels().map_or(0, |(used, _)| used));
             // PostgreSQL stores no NUL, and JSON can bring one.

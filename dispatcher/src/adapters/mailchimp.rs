@@ -18,6 +18,7 @@ use crate::adapter::{Adapter, Early, bad_message};
 use crate::gate::Gate;
 use crate::http::{self, Http, Options, Reply, Style};
 use crate::keys;
+use crate::mail::relayed::Attachment;
 use crate::mail::{Mail, Sender};
 
 const MAX_SUBJECT_CHARS: usize = 998;
@@ -67,6 +68,11 @@ impl Adapter for Mailchimp {
             mail.headers.extend(mail.reply_to.map(|mailbox| ("Reply-To", mailbox.to_string())));
             let mut to = json!({"email": mail.to.email.to_string(), "type": "to"});
             json_patch::merge(&mut to, &json!({"name": mail.to.name}));
+            let files = |shown: bool| {
+                let wanted = mail.attachments.iter().filter(|it| it.content_id.is_some() == shown);
+                let file = |it: &Attachment| json!({"type": it.kind, "name": it.content_id.as_ref().unwrap_or(&it.name), "content": it.base64});
+                Some(Vec::from_iter(wanted.map(file))).filter(|files| !files.is_empty())
+            };
             let untracked = message.content().sensitive.then_some(false);
             let request = json!({"async": false, "message": {
                 "from_email": mail.from.email.to_string(),
@@ -74,7 +80,9 @@ impl Adapter for Mailchimp {
                 "to": [to],
                 "subject": String::from_iter(mail.subject.chars().take(MAX_SUBJECT_CHARS)),
                 "text": mail.text,
-                "html": mail.html,
+                "html": Some(mail.html).filter(|html| !html.is_empty()),
+                "attachments": files(false),
+                "images": files(true),
                 "headers": mail.headers,
                 "important": message.content().priority.lane() == Lane::Urgent,
                 // Or it would fill in whatever looks like a merge tag in users' text.

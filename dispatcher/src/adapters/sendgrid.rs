@@ -17,6 +17,7 @@ use crate::adapter::{Adapter, Early, bad_message};
 use crate::gate::Gate;
 use crate::http::{self, Http, Options, Reply, Style};
 use crate::keys;
+use crate::mail::relayed::Attachment;
 use crate::mail::{Mail, Sender};
 
 #[derive(Deserialize)]
@@ -85,13 +86,23 @@ impl Adapter for SendGrid {
     fn send<'a>(&'a self, message: &'a Message, gate: &'a Gate) -> BoxFuture<'a, Early<Outcome>> {
         Box::pin(async move {
             let mail = Mail::new(message, &self.sender).map_err(bad_message)?;
+            let parts = [("text/plain", &mail.text), ("text/html", &mail.html)]
+                .into_iter()
+                .filter(|(_, text)| !text.is_empty());
+            let content: Value = parts.map(|(kind, text)| json!({"type": kind, "value": text})).collect();
             let mut request = json!({
                 "personalizations": [{"to": [person(&mail.to)], "custom_args": {ID_FIELD: message.id}}],
                 "from": person(&mail.from),
                 "subject": mail.subject,
-                "content": [{"type": "text/plain", "value": mail.text}, {"type": "text/html", "value": mail.html}],
+                "content": content,
                 "headers": mail.headers,
             });
+            // It refuses an empty list, and an empty file.
+            let files: Vec<_> =
+                mail.attachments.into_iter().filter(|file| file.size > 0).map(attachment).collect();
+            if !files.is_empty() {
+                request["attachments"] = files.into();
+            }
             if let Some(reply_to) = &mail.reply_to {
                 request["reply_to"] = person(reply_to);
             }
@@ -121,6 +132,15 @@ impl Adapter for SendGrid {
     fn sender(&self) -> Option<&Sender> {
         Some(&self.sender)
     }
+}
+
+fn attachment(Attachment { name, kind, content_id, base64, .. }: Attachment) -> Value {
+    let mut file = json!({"filename": name.replace([';', ',', '\r', '\n'], "_"), "type": kind});
+    file["content"] = base64.into();
+    if let Some(id) = content_id {
+        (file["disposition"], file["content_id"]) = (json!("inline"), json!(id));
+    }
+    file
 }
 
 fn person(Mailbox { name, email }: &Mailbox) -> Value {

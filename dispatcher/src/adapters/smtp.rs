@@ -23,7 +23,7 @@ use self::session::{Failure, Session, Stage};
 use super::Surroundings;
 use crate::adapter::{Adapter, Early, bad_message};
 use crate::gate::Gate;
-use crate::mail::{Mail, Sender};
+use crate::mail::{Mail, Sender, mailbox, relayed};
 
 /// Servers drop a quiet connection after a minute or so.
 const KEEP_IDLE: Duration = Duration::from_secs(30);
@@ -82,6 +82,12 @@ impl Smtp {
     }
 
     fn compose(&self, message: &Message) -> Result<(Envelope, Vec<u8>), Box<dyn std::error::Error>> {
+        if let Some((original, relayed)) = message.original.as_ref().zip(message.extras().relayed.as_ref()) {
+            let sender = relayed.sender.as_ref().map(|address| mailbox("the sender", address)).transpose()?;
+            let envelope =
+                Envelope::new(sender.map(|it| it.email), vec![mailbox("email", &message.to.address)?.email])?;
+            return Ok((envelope, self.sender.sign(relayed::whole(message, original))?));
+        }
         let mail = Mail::new(message, &self.sender)?;
         let envelope = Envelope::new(Some(mail.from.email.clone()), vec![mail.to.email.clone()])?;
         let mut builder = lettre::Message::builder()

@@ -35,11 +35,7 @@ pub(super) fn add(mail: &mut Mail, message: &Message) -> Checked {
             .iter()
             .find(|(known, _)| Some(*known) == language)
             .map_or("Unsubscribe", |(_, word)| word);
-        // RFC 8058.
-        mail.headers.extend([
-            ("List-Unsubscribe", format!("<{url}>")),
-            ("List-Unsubscribe-Post", "List-Unsubscribe=One-Click".into()),
-        ]);
+        mail.headers.extend(unsubscribe_headers(url));
         if !mail.text.contains(url) {
             mail.text += &format!("\n\n{word}: {url}");
         }
@@ -58,6 +54,11 @@ pub(super) fn add(mail: &mut Mail, message: &Message) -> Checked {
             .insert_str(mail.html.to_ascii_lowercase().rfind("</body").unwrap_or(mail.html.len()), &footer);
     }
     Ok(())
+}
+
+/// RFC 8058.
+pub(super) fn unsubscribe_headers(url: &str) -> [(&'static str, String); 2] {
+    [("List-Unsubscribe", format!("<{url}>")), ("List-Unsubscribe-Post", "List-Unsubscribe=One-Click".into())]
 }
 
 fn redirected(

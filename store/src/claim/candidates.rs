@@ -200,6 +200,7 @@ impl Stored {
                 says: says.clone(),
                 expires: plan.expires,
                 links: Default::default(),
+                original: None,
             },
             personal: Personal {
                 user: self.user,

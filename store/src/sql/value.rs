@@ -11,6 +11,7 @@ use noroshi_core::id::{
     AppId, ConnectionId, DeliveryId, DeviceId, JobId, ListId, NodeId, NotificationId, SourceId, UserKey,
 };
 use noroshi_core::job::{JobKind, JobStatus};
+use noroshi_core::operator::Role;
 use noroshi_core::progress::{Inbox, Turn};
 use noroshi_core::push::Environment;
 use noroshi_core::rate_limit::RateLimit;
@@ -109,7 +110,7 @@ macro_rules! both_ways {
 both_ways!(integer AppId, ConnectionId, DeliveryId, DeviceId, JobId, ListId, Moment, NodeId, SourceId, NotificationId, Span, UserKey);
 both_ways!(named AlertKind, Ban, Channel, Environment, Platform, Priority, Reason, Scope, ConsentSource, Status);
 
-both_ways!(named Entity, EntryType, JobKind, JobStatus, MessageStatus, Verb);
+both_ways!(named Entity, EntryType, JobKind, JobStatus, MessageStatus, Role, Verb);
 argument!(i64: Integer, |it| it);
 argument!(bool, u32, usize, Inbox: Integer, |it| it as i64);
 argument!(Queue: Integer, |it| it.code());

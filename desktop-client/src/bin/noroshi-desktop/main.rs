@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::config::Config;
 use self::folder::Folder;
@@ -60,6 +60,8 @@ enum Command {
     Quit,
     /// Try each step from here to a toast, and say which fails
     Doctor(Which),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -70,6 +72,11 @@ struct Which {
 }
 
 fn main() -> ExitCode {
+    // A tray with a dead task would look connected and show nothing.
+    std::panic::set_hook(Box::new(|panic| {
+        text::log(format_args!("{panic}"));
+        std::process::abort()
+    }));
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -108,6 +115,15 @@ impl Command {
             Self::Read(read) => return read.run(folder, config).await,
             Self::Doctor(which) => return doctor::run(folder, config, &which).await,
             Self::Status => return print_status(folder).await,
+            Self::Completions { shell } => {
+                clap_complete::generate(
+                    shell,
+                    &mut Cli::command(),
+                    "noroshi-desktop",
+                    &mut std::io::stdout(),
+                );
+                return Ok(());
+            }
             Self::Pause { duration } => Choice::PauseFor(duration),
             Self::Resume => Choice::Resume,
             Self::Quit => Choice::Quit,

@@ -102,6 +102,9 @@ impl Session {
             }
             parameters
                 .extend([MailParameter::SmtpUtfEight, MailParameter::Body(MailBodyParameter::EightBitMime)]);
+        } else if !bytes.is_ascii() && self.connection.server_info().supports_feature(Extension::EightBitMime)
+        {
+            parameters.push(MailParameter::Body(MailBodyParameter::EightBitMime));
         }
         let deadline = Instant::now() + relay.timeout.duration();
         step(

@@ -1,0 +1,213 @@
+//! Signing in, by a password or a one-time link, and out.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use noroshi_core::credential::Secret;
+use noroshi_core::input::Invalid;
+use noroshi_core::operator::{self, AuditEntry, Operator, SESSION_LIFE};
+use noroshi_core::peer::{Failures, Peer};
+use noroshi_core::time::Span;
+use noroshi_store::Joining;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::audit;
+use super::visit::{self, COOKIE, Visit, refuse, require_own_page};
+use crate::login::WayIn;
+use crate::request::JsonBody;
+use crate::{Api, Problem, Reply, sign_ins};
+
+/// From one address in a minute. People choose passwords, so unlike keys they could be guessed.
+const PASSWORD_TRIES: u32 = 20;
+
+pub(crate) struct Passwords {
+    tries: Failures,
+    /// A hash takes 19 MB and a core.
+    hashing: Arc<Semaphore>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SignIn {
+    name: String,
+    password: Secret,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Link {
+    code: Secret,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Join {
+    code: Secret,
+    name: Option<String>,
+    password: Secret,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewPassword {
+    current: Secret,
+    new: Secret,
+}
+
+impl Default for Passwords {
+    fn default() -> Self {
+        Self { tries: Failures::new(PASSWORD_TRIES), hashing: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+pub(crate) fn entrances() -> Router<Api> {
+    Router::new()
+        .route("/console/api/session", get(get_session).post(sign_in))
+        .route("/console/api/link", post(read_link))
+        .route("/console/api/join", post(join))
+}
+
+async fn get_session(State(api): State<Api>, headers: HeaderMap) -> Reply<Response> {
+    let (operator, token) = visit::signed_in(&api, &headers).await?;
+    describe(&api, &operator, &token).await
+}
+
+async fn sign_in(
+    State(api): State<Api>,
+    Extension(peer): Extension<Peer>,
+    parts: Parts,
+    JsonBody(SignIn { name, password }): JsonBody<SignIn>,
+) -> Reply<Response> {
+    require_own_page(&parts.headers)?;
+    let name = operator::name(&name)?;
+    let hash = api.store.password_hash(name.clone()).await?;
+    // A name that is nobody's may be a password in the wrong field, and stays out of the log.
+    let entry = hash
+        .as_ref()
+        .map(|_| audit::entry(&api, &name, "Sign in", "POST /console/api/session", &parts.extensions));
+    let matched = hash_in_turn(&api, peer, move || {
+        operator::is_password(&password, hash.as_deref()).then_some(hash).flatten()
+    })
+    .await?;
+    let session = match matched {
+        Some(hash) => api.store.start_session(name, hash).await?,
+        None => None,
+    };
+    if let Some(entry) = entry {
+        api.store
+            .add_to_audit(AuditEntry { status: Some(if session.is_some() { 200 } else { 401 }), ..entry })
+            .await?;
+    }
+    let Some((operator, token)) = session else {
+        sign_ins::count_failure(&api, peer).await;
+        return Err(refuse("the name or the password is wrong"));
+    };
+    welcome(&api, &operator, &token).await
+}
+
+async fn read_link(
+    State(api): State<Api>,
+    headers: HeaderMap,
+    JsonBody(Link { code }): JsonBody<Link>,
+) -> Reply<Json<Value>> {
+    require_own_page(&headers)?;
+    Ok(Json(json!({"name": api.store.invited(&code).await?.ok_or_else(dead_link)?})))
+}
+
+async fn join(
+    State(api): State<Api>,
+    Extension(peer): Extension<Peer>,
+    parts: Parts,
+    JsonBody(Join { code, name, password }): JsonBody<Join>,
+) -> Reply<Response> {
+    require_own_page(&parts.headers)?;
+    let invited = api.store.invited(&code).await?.ok_or_else(dead_link)?;
+    let name = operator::name(&invited.or(name).unwrap_or_default())?;
+    let password_hash =
+        hash_in_turn(&api, peer, move || operator::hash_password("password", &password)).await??;
+    let (operator, token) =
+        api.store.join(Joining { code, name, password_hash }).await?.ok_or_else(dead_link)?;
+    let entry = audit::entry(
+        &api,
+        &operator.name,
+        "Set a password by a one-time link",
+        "POST /console/api/join",
+        &parts.extensions,
+    );
+    api.store.add_to_audit(AuditEntry { status: Some(200), ..entry }).await?;
+    welcome(&api, &operator, &token).await
+}
+
+/// Sign out
+#[utoipa::path(delete, path = "/console/api/session")]
+pub(super) async fn sign_out(State(api): State<Api>, visit: Visit) -> Reply<Response> {
+    api.store.end_session(&visit.token).await?;
+    Ok((StatusCode::NO_CONTENT, cookie(&api, "", Span::ZERO)).into_response())
+}
+
+/// Change their own password
+#[utoipa::path(put, path = "/console/api/password")]
+pub(super) async fn change_password(
+    State(api): State<Api>,
+    Extension(peer): Extension<Peer>,
+    Visit { operator, token, .. }: Visit,
+    JsonBody(NewPassword { current, new }): JsonBody<NewPassword>,
+) -> Reply<StatusCode> {
+    let old = api.store.password_hash(operator.name.clone()).await?;
+    let rehash = move || match operator::is_password(&current, old.as_deref()) {
+        true => operator::hash_password("new", &new),
+        false => Err(Invalid::new("current", "is not your password")),
+    };
+    api.store.set_password(operator.name, hash_in_turn(&api, peer, rehash).await??, &token).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn hash_in_turn<T: Send + 'static>(
+    api: &Api,
+    peer: Peer,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Reply<T> {
+    if api.passwords.tries.add(peer, api.store.now()) {
+        return Err(sign_ins::too_many("too many passwords were tried from your address; wait a minute"));
+    }
+    let turn = api.passwords.hashing.clone().acquire_owned().await;
+    // The turn goes with the work, which runs on if the client hangs up.
+    let hashed = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+    hashed.map_err(|_| Problem::unavailable("the server is stopping"))
+}
+
+async fn welcome(api: &Api, operator: &Operator, token: &Secret) -> Reply<Response> {
+    let session = describe(api, operator, token).await?;
+    Ok((cookie(api, token.expose(), SESSION_LIFE), session).into_response())
+}
+
+async fn describe(api: &Api, operator: &Operator, token: &Secret) -> Reply<Response> {
+    let settings = &api.settings;
+    let providers: Vec<_> =
+        settings.accounts.iter().map(|it| json!({"name": it.name, "channel": it.channel})).collect();
+    let session = json!({
+        "name": operator.name, "role": operator.role, "csrf": visit::csrf(token),
+        "version": env!("CARGO_PKG_VERSION"), "public_url": settings.public_url, "sandbox": settings.sandbox,
+        "gateways": WayIn::find(api).await?.gateways, "providers": providers,
+    });
+    Ok(([(header::CACHE_CONTROL, "no-store")], Json(session)).into_response())
+}
+
+fn cookie(api: &Api, value: &str, life: Span) -> [(header::HeaderName, String); 1] {
+    let secure = if api.settings.public_url.starts_with("https:") { "; Secure" } else { "" };
+    [(
+        header::SET_COOKIE,
+        format!("{COOKIE}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.0 / 1000),
+    )]
+}
+
+fn dead_link() -> Problem {
+    refuse("this link was used already, has expired or is not complete")
+}
