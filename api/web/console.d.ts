@@ -83,6 +83,7 @@ declare namespace Api {
   interface Delivery {
     id?: string;
     notification: string;
+    /** These two come only from a search. */
     accepted_at?: string;
     summary?: string | null;
     user: string | null;

@@ -5,6 +5,7 @@ import { fill, h } from "./lib/dom.js";
 import { explain } from "./lib/format.js";
 import { navigate, stop } from "./lib/router.js";
 import { changes, state } from "./lib/session.js";
+import { warmUp } from "./sections.js";
 import { shell, updateShell } from "./shell.js";
 import { button } from "./ui/button.js";
 import { empty } from "./ui/parts.js";
@@ -18,6 +19,7 @@ async function enter(session) {
   fill(root, shell(() => signIn()));
   updateShell();
   await navigate();
+  warmUp();
 }
 
 /** @param {(door: typeof import("./door.js")) => Promise<HTMLElement> | HTMLElement} screen */

@@ -1,4 +1,4 @@
-// Every page, in the order of the menu. A page's module is fetched when it is first opened.
+// Every page, in the order of the menu. The first page does not wait for the others' modules.
 
 /**
  * @typedef {() => Promise<{ page: Ui.Page }>} Module
@@ -42,3 +42,8 @@ export const SECTIONS = [
   { id: "imports", under: "files", one: () => import("./pages/import.js") },
   { id: "lists", under: "files", one: () => import("./pages/list.js") },
 ];
+
+/** Fetches them one by one in the background, so that opening a page waits only for its data. */
+export async function warmUp() {
+  for (const { all, one } of SECTIONS) await Promise.allSettled([all?.(), one?.()]);
+}

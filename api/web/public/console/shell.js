@@ -12,7 +12,7 @@ import { badge } from "./ui/parts.js";
 import { themeSwitch } from "./ui/theme.js";
 
 const menu = h("nav", { "aria-label": "Pages" });
-const apps = h("select", { id: "app", "aria-label": "App", onchange: switchApp });
+const apps = h("select", { id: "app", name: "app", "aria-label": "App", onchange: switchApp });
 const mode = h("span.mode");
 const query = h("input", { id: "search", type: "search", placeholder: "Find a user, address or notification", "aria-label": "Search", autocomplete: "off" });
 
@@ -28,7 +28,7 @@ export function shell(onSignedOut) {
   return [
     h("button.button.skip", { onclick: () => main.focus() }, "Skip to the page"),
     h("header.topbar", menuButton,
-      h("a.brand", { href: "#/" }, h("img", { src: "inbox/icon.svg", alt: "", width: 26, height: 26 }), h("span", "Noroshi")),
+      h("a.brand", { href: "#/", "aria-label": "Noroshi" }, h("img", { src: "inbox/icon.svg", alt: "", width: 26, height: 26 }), h("span", "Noroshi")),
       h("form.search", { role: "search", onsubmit: search }, icon("search"), query, h("kbd", { "aria-hidden": "true" }, "/")),
       mode,
       ifAdmin(h("a.button.quiet.wide-only", { href: "#/start" }, "Get started")),

@@ -35,7 +35,7 @@ export function curl({ method, path, operationId, parameters = [], requestBody, 
   const query = parameters.filter((it) => it.in === "query" && it.required).map((it) => `${it.name}=${schemas.example(it.schema, it.name)}`).join("&");
   const address = new URL(`.${path.replace(/\{\*?(\w+)\}/g, (_, name) => name.toUpperCase())}`, location.href).href;
   const [type, content] = Object.entries(requestBody?.content ?? {})[0] ?? [];
-  const json = () => `-d ${shellQuoted(JSON.stringify(BODIES[operationId] ?? schemas.example(content?.schema), null, 2))}`;
+  const json = () => `-d ${shellQuoted(JSON.stringify(BODIES[operationId] ?? schemas.example(content?.schema), null, 2).replaceAll("\n", "\n  "))}`;
   const body = type && (type.endsWith("json") ? json() : `--data-binary @${type === "text/csv" ? "people.csv" : "FILE"}`);
   const isImplied = method === (body ? "POST" : "GET");
   const start = ["curl", credentials, !isImplied && `-X ${method}`].filter(Boolean).join(" ");

@@ -10,7 +10,7 @@ import { prose, Schemas } from "./schemas.js";
 
 /** What a newcomer needs comes first, and the rest follows by name. */
 const FIRST_TAGS = ["notifications", "users", "devices", "templates"];
-const TITLES = new Map([["me", "For devices"]]);
+const TITLES = new Map([["me", "For devices"], ["senders", "Alert hooks"]]);
 
 const root = document.getElementById("root") ?? document.body;
 const titleOf = (/** @type {string} */ tag) => TITLES.get(tag) ?? capital(tag);

@@ -52,7 +52,7 @@ export class Schemas {
   typeName(schema, depth = 0) {
     const { type, format, items, oneOf } = this.resolve(schema);
     if (oneOf) return depth > 0 ? "these" : [...new Set(oneOf.map((choice) => this.typeName(choice, depth)))].join(" or ");
-    if (items) return `list of ${this.typeName(items, depth + 1)}`;
+    if (items) return `list of ${this.typeName(items, depth + 1).replace(/^(string|object|integer|number)$/, "$1s")}`;
     return format === "date-time" ? "time" : [type ?? "any"].flat().filter((name) => name !== "null").join(" or ");
   }
 

@@ -48,11 +48,12 @@ export function form({ fields, values = {}, verb, danger, beside, submit }) {
   function refuse(error) {
     if (!blame(error)) [general.textContent, general.hidden] = [explain(error), false];
     const culprit = element.querySelector("[aria-invalid]") ?? general;
-    culprit.closest("details")?.setAttribute("open", "");
+    unfold(culprit);
     culprit.scrollIntoView({ block: "center" });
     if (culprit instanceof HTMLElement) culprit.focus();
   }
 
+  element.addEventListener("invalid", ({ target }) => target instanceof Element && unfold(target), { capture: true });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     whileBusy(send, async () => {
@@ -60,5 +61,10 @@ export function form({ fields, values = {}, verb, danger, beside, submit }) {
       await submit?.(read());
     }).catch(refuse);
   });
-  return { element, read, clear, blame, refuse };
+  return { element, read, clear, blame };
+}
+
+/** @param {Element} control */
+function unfold(control) {
+  for (let fold = control.closest("details"); fold; fold = fold.parentElement?.closest("details") ?? null) fold.open = true;
 }

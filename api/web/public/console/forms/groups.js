@@ -32,13 +32,16 @@ export function row(...fields) {
 }
 
 /**
- * Folded away until it is wanted.
+ * Folded away, unless it starts with something filled in.
  * @param {string} title
- * @param {unknown} open
  * @param {Ui.Field[]} fields
  */
-export function fold(title, open, ...fields) {
-  return together(fields, (elements) => h("details.fold", { open: Boolean(open) }, h("summary", title), h("div.stack", elements)));
+export function fold(title, ...fields) {
+  return together(fields, (elements) => {
+    const element = h("details.fold", h("summary", title), h("div.stack", elements));
+    element.open = Boolean(element.querySelector('input[value]:not([type="checkbox"]), [checked], textarea:not(:empty), [selected]:not([value=""])'));
+    return element;
+  });
 }
 
 /**

@@ -76,8 +76,8 @@ export function notificationFields(choices, ...timing) {
       select("priority", "Priority", [["", "Normal"], ["low", "Low"], ["high", "High"], ["critical", "Critical"]]),
     ),
     input("url", "Link", { placeholder: "https://" }),
-    fold("Route", false, ...routeFields("With nothing here, the category’s route applies, or else the default one.")),
-    fold("Timing", false, ...timing, row(
+    fold("Route", ...routeFields("With nothing here, the category’s route applies, or else the default one.")),
+    fold("Timing", ...timing, row(
       input("ttl", "Keep trying for", { placeholder: "7d" }),
       input("rate", "Pace", { placeholder: "600/m", hint: "Only for a topic, a list or everyone." }),
     )),

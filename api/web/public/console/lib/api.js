@@ -87,9 +87,10 @@ export function get(url) {
 /**
  * `undefined` if there is no such thing.
  * @param {string} url
+ * @param {Extras} [extras]
  */
-export function find(url) {
-  return get(url).catch((error) => {
+export function find(url, extras) {
+  return call("GET", url, undefined, extras).catch((error) => {
     if (error.status !== 404) throw error;
   });
 }

@@ -14,7 +14,7 @@ export async function poll(signal, everyMs, step) {
 }
 
 /**
- * Shows a value now, and again whenever it has changed.
+ * Shows a value now, and again whenever it has changed. It answers with the first.
  * @template T
  * @param {AbortSignal} signal
  * @param {number} everyMs
@@ -24,11 +24,12 @@ export async function poll(signal, everyMs, step) {
 export async function watch(signal, everyMs, load, show) {
   const first = await load();
   let shown = JSON.stringify(first);
-  if (show(first) === false) return;
+  if (show(first) === false) return first;
   poll(signal, everyMs, async () => {
     const value = await load();
     if (signal.aborted || JSON.stringify(value) === shown) return;
     shown = JSON.stringify(value);
     return show(value);
   });
+  return first;
 }

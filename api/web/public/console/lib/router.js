@@ -109,8 +109,10 @@ async function load(signal) {
 /** @param {unknown} error */
 function failure(error) {
   const status = error instanceof Problem ? error.status : undefined;
+  // A browser remembers a module that failed to load, until the document is loaded again.
+  const retry = error instanceof Problem ? refresh : () => location.reload();
   const title = { 403: "Only for admins", 404: "Not found" }[status ?? 0];
-  const way = title ? linkButton("Go to the overview", "#/") : button("Try again", refresh);
+  const way = title ? linkButton("Go to the overview", "#/") : button("Try again", retry);
   const heading = h("h1", { tabindex: -1 }, title ?? "This page could not be loaded");
   return h("div.card.failure", empty("alert", heading, explain(error), way));
 }

@@ -120,7 +120,13 @@ export function subject({ title, body, template, sensitive }) {
   return String(title || body?.slice(0, 80) || (template ? `Template ${template}` : "A notification"));
 }
 
+/** @param {string} span The server gives a week as `168h`. */
+function inDays(span) {
+  const hours = Number(span.match(/^(\d+)h$/)?.[1]);
+  return hours % 24 === 0 ? `${hours / 24}d` : span;
+}
+
 /** @param {Api.Cap} cap */
 export function capped({ limit, per, channels }) {
-  return `${limit} per ${per}${channels ? ` on ${channels.map(named).join(", ")}` : ""}`;
+  return `${limit} per ${inDays(per)}${channels ? ` on ${channels.map(named).join(", ")}` : ""}`;
 }

@@ -11,7 +11,7 @@ import { ifAdmin, isAdmin, state } from "../lib/session.js";
 import { audience, capped, named } from "../lib/words.js";
 import { button, rowButton } from "../ui/button.js";
 import { ask, confirmDelete, reveal } from "../ui/dialog.js";
-import { badge, card, empty, facts, linkButton, padded, pageHead, twoLines } from "../ui/parts.js";
+import { badge, card, empty, facts, padded, pageHead, twoLines } from "../ui/parts.js";
 import { pagedTable, table } from "../ui/table.js";
 
 const SMALL = { kind: "small", icon: "plus" };
@@ -27,13 +27,13 @@ function newKey() {
     title: "New key",
     fields: [
       row(input("name", "Name", { placeholder: "billing-service" }), select("scope", "Scope", [["publish", "Publish"], ["read", "Read"], ["admin", "Admin"]])),
-      fold("For SMTP, ntfy, Gotify and alert hooks", false,
+      fold("For SMTP, ntfy, Gotify and alert hooks",
         input("category", "Category of what it sends", { placeholder: "None" }),
         either("bound", "As a Gotify token", [
-          ["no", "No"],
+          ["", "No"],
           ["user", "For one user", input("to", "User id", { required: true })],
           ["topic", "For one topic", nested("to", input("topic", "Topic", { required: true }))],
-        ], () => "no")),
+        ], () => "")),
     ],
     verb: "Create",
     submit: (key) => call("POST", "v1/keys", key),
@@ -62,14 +62,15 @@ const KEYS = [
 /** @type {Ui.Column<Api.App>[]} */
 const APPS = [
   ["App", ({ name, sandbox }) => [name, " ", sandbox && badge("Sandbox", "warn")]],
-  ["", (app) => (app === state.app ? h("span.muted.small", "Chosen") : linkButton("Switch to it", withQuery("#/apps", { app: String(app.id) }), { kind: "quiet small" }))],
+  ["", (app) => (app === state.app ? h("span.muted.small", "Chosen") : h("a.button.quiet.small", { href: withQuery("#/apps", { app: String(app.id) }), "aria-label": `Switch to ${app.name}` }, "Switch"))],
 ];
 
 /** @param {{ email_login: boolean, cap: Api.Cap | null, web_push_key: string | null }} app */
 function settings(app) {
   const edit = () => ask({
     title: "The app’s settings",
-    fields: [toggle("email_login", "Sign-in by emailed code", "People can sign a desktop in with only their address."), fold("Frequency cap over all notifications", true, capFields)],
+    lead: "Its frequency cap counts all of its notifications together.",
+    fields: [capFields, toggle("email_login", "Sign-in by emailed code", "People can sign a desktop in with only their address.")],
     values: app,
     verb: "Save",
     submit: ({ email_login, cap }) => call("PATCH", "v1/app", { email_login, cap: cap ?? null }),
@@ -89,7 +90,7 @@ export async function page() {
   const addApp = () => newApp("New app", "It has users, templates and keys of its own, and sees nothing of the others.", input("name", "Name", { required: true }), (values) => call("POST", "console/api/apps", values));
   const addSandbox = () => newApp("New sandbox", `A separate app beside ${app.name}, whose email, SMS and push are captured and never sent.`, input("label", "Label", { required: true, placeholder: "staging" }), ({ label }) => call("POST", path`v1/app/sandboxes/${label}`));
   return [
-    pageHead("Apps and keys", `How services reach ${app.name}, and the other apps on this server.`),
+    pageHead("Apps and keys", `How services reach the app “${app.name}”, and the other apps on this server.`),
     keys && card("Keys", keys, button("New key", newKey, SMALL)),
     h("div.columns", settings(app), card("Apps", table(APPS, state.apps), ifAdmin([!state.app?.sandbox && button("New sandbox", addSandbox, SMALL), button("New app", addApp, SMALL)]))),
   ];

@@ -2,7 +2,7 @@
 
 import { input } from "../forms/fields.js";
 import { call, path } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { capital, count, plural, time } from "../lib/format.js";
 import { refresh } from "../lib/router.js";
 import { ifAdmin } from "../lib/session.js";
@@ -41,29 +41,37 @@ export async function page({ signal }) {
 }
 
 /**
- * @param {Api.Notification} notification
- * @param {Api.Broadcast} broadcast
+ * A broadcast's progress and controls. The buttons stay put while the figures move, so that no press is lost.
+ * @param {string} id
  */
-export function broadcastCard({ id, counts }, broadcast) {
-  const { status, rate, error } = broadcast;
+export function broadcastCard(id) {
   const url = path`v1/broadcasts/${id}`;
+  const [state, figures, small] = [h("span"), padded(), { kind: "small" }];
+  /** @type {Api.Broadcast | undefined} */
+  let latest;
   const steer = (/** @type {string} */ how) => () => call("POST", `${url}/${how}`).then(refresh);
-  const pace = () => ask({
+  const [pause, resume] = [button("Pause", steer("pause"), small), button("Resume", steer("resume"), small)];
+  const pace = button("Change pace", () => ask({
     title: "Change the pace",
     fields: [input("rate", "Recipients taken up", { placeholder: "600/m", hint: "A number per s, m, h or d. Empty is as fast as the providers go." })],
-    values: { rate },
+    values: latest,
     verb: "Save",
-    submit: (values) => call("PATCH", url, { rate: values.rate ?? null }),
-  });
-  const cancel = () => confirmDelete("Stop", "this broadcast for good", "Nobody more gets it, and what is unsent is canceled.", path`v1/notifications/${id}`);
-  // Once all are taken up, some may still wait for a provider, and can be held or canceled.
-  const isLive = !["canceled", "failed"].includes(status) && (status !== "done" || Boolean(counts.queued || counts.scheduled));
-  const small = { kind: "small" };
-  const controls = isLive && ifAdmin([
-    status === "paused" ? button("Resume", steer("resume"), small) : button("Pause", steer("pause"), small),
-    status !== "done" && button("Change pace", pace, small),
-    button("Cancel", cancel, small),
-  ]);
-  return card(["Progress", statusBadge(status)],
-    padded(bar(broadcast), h("p.muted.reach", `${reach(broadcast)} taken up${rate ? `, at ${rate}` : ""}`), error && notice("bad", error)), controls);
+    submit: ({ rate = null }) => call("PATCH", url, { rate }),
+  }), small);
+  const cancel = button("Cancel", () => confirmDelete("Stop", "this broadcast for good", "Nobody more gets it, and what is unsent is canceled.", path`v1/notifications/${id}`), small);
+  return {
+    element: card(["Progress", state], figures, ifAdmin([pause, resume, pace, cancel])),
+    /**
+     * @param {Api.Broadcast} broadcast
+     * @param {Api.Notification["counts"]} counts
+     */
+    show(broadcast, counts) {
+      const { status, rate, error } = (latest = broadcast);
+      // Once all are taken up, some may still wait for a provider, and can be held or canceled.
+      const isOver = status === "canceled" || status === "failed" || (status === "done" && !counts.queued && !counts.scheduled);
+      [pause.hidden, resume.hidden, pace.hidden, cancel.hidden] = [isOver || status === "paused", status !== "paused", isOver || status === "done", isOver];
+      fill(state, statusBadge(status));
+      fill(figures, bar(broadcast), h("p.muted.reach", `${reach(broadcast)} taken up${rate ? `, at ${rate}` : ""}`), error && notice("bad", error));
+    },
+  };
 }

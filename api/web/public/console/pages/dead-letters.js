@@ -28,8 +28,8 @@ const COLUMNS = [
   ["Channel", ({ channel, provider }) => twoLines(channelLabel(channel), provider)],
   ["Why", (letter) => twoLines(capital(because(letter.reason)), letter.timeline.findLast(({ provider }) => provider)?.detail), "clipped"],
   ["Failed", ({ failed_at }) => time(failed_at), "muted"],
-  ["", ({ id, channel, timeline: entries }) => [
-    rowButton("Timeline", `of ${id}`, () => dialog("Timeline", () => timeline({ channel, timeline: entries }))),
+  ["", ({ id, channel, reason, failed_at, timeline: calls }) => [
+    rowButton("Timeline", `of ${id}`, () => dialog("Timeline", () => timeline({ channel, timeline: [...calls, { at: failed_at, event: "failed", detail: reason }] }))),
     ifAdmin(rowButton("Replay", id, () => call("POST", path`v1/dead-letters/${id}/replay`).then(replayed))),
   ]],
 ];

@@ -1,6 +1,6 @@
 // This browser as a desktop device of a sandbox app, so that the walk mails nobody and leaves the real app clean.
 
-import { call, loadApps, path, Problem } from "../lib/api.js";
+import { call, find, loadApps, path, Problem } from "../lib/api.js";
 import { session, state } from "../lib/session.js";
 
 const WELCOME_WITHIN_MS = 8000;
@@ -25,9 +25,7 @@ export async function enrol() {
   const inSandbox = (method, url, body) => call(method, url, body, { app });
   const url = path`v1/users/${user}`;
   // An earlier walk's device and unread notifications would get in the way.
-  await inSandbox("DELETE", url).catch((error) => {
-    if (error.status !== 404) throw error;
-  });
+  if (await find(url, { app })) await inSandbox("DELETE", url);
   await inSandbox("PUT", url, { email: "you@example.com" });
   const { token } = await inSandbox("POST", `${url}/devices`, { platform: "desktop", name: "The console" });
   return { app, user, token: /** @type {string} */ (token), inSandbox };

@@ -105,15 +105,15 @@ function walk(steps) {
 }
 
 function ownCode() {
-  const publish = JSON.stringify({ to: { id: "alice", email: "alice@example.com" }, title: "Hello", body: "Noroshi works" });
-  const command = (/** @type {string} */ key) => copyable(`curl -u ${key} ${session().public_url}/v1/notifications \\\n  -d ${shellQuoted(publish)}`, "the command");
+  const publish = JSON.stringify({ to: { id: "alice" }, title: "Hello", body: "Noroshi works" });
+  const command = (/** @type {string} */ key) => copyable(`curl ${session().public_url}/v1/notifications \\\n  -u ${key} \\\n  -d ${shellQuoted(publish)}`, "the command");
   const line = h("div", command("KEY:SECRET"));
   const make = button("Make a key and fill it in", async () => {
     const { key, secret } = await call("POST", "v1/keys", { scope: "publish", name: "First steps" }, { app: realApp() });
     fill(line, command(shellQuoted(`${key}:${secret}`)));
     make.replaceWith(h("span.muted.small", "The secret shows only now"));
   }, { kind: "small", icon: "key" });
-  return card("Now from your own code", padded(h("p.muted", `This creates the user alice in the app ${realApp()?.name}, and notifies her.`), line), make);
+  return card("Now from your own code", padded(h("p.muted", `This creates the user alice in the app “${realApp()?.name}”. The notification waits for her first device.`), line), make);
 }
 
 function nextSteps() {

@@ -17,31 +17,34 @@ import { timeline } from "../ui/timeline.js";
 import { broadcastCard } from "./broadcasts.js";
 import { exportButton } from "./exports.js";
 
-/** More than this are a table, with each timeline a click away. */
-const MOST_TIMELINES = 8;
+/** More recipients than this are a table, with each timeline a click away. */
+const MOST_TIMELINES = 2;
 
 /** @type {Ui.Page} */
 export async function page({ name, signal }) {
   const url = path`v1/notifications/${name}`;
-  /** @type {Api.Notification} */
-  const first = await get(url);
-  const [standing, timelines, actions] = [h("div.stack"), h("div.stack"), h("div.actions")];
-  const isLarge = Boolean(first.broadcast) || first.deliveries.length > MOST_TIMELINES;
-  const cancel = () => confirmDelete("Recall", "this notification", "What is unsent is canceled, and it leaves the desktops that show it. What a provider has taken cannot be called back.", url);
-  let known = /** @type {Api.Notification | undefined} */ (first);
-  await watch(signal, 1000, async () => known ?? get(url), (/** @type {Api.Notification} */ now) => {
-    known = undefined;
-    fill(actions, isLarge && exportButton("deliveries", { notification: name }), !now.canceled_at && !now.broadcast && ifAdmin(button("Recall", cancel)));
-    fill(standing, now.canceled_at && notice("warn", "It was canceled at ", time(now.canceled_at), "."), now.broadcast && broadcastCard(now, now.broadcast), isLarge && totals(now));
-    fill(timelines, !isLarge && now.deliveries.map(deliveryCard));
+  const [standing, timelines, steering] = [h("div.stack"), h("div.stack"), broadcastCard(name)];
+  const recall = button("Recall", () => confirmDelete("Recall", "this notification", "What is unsent is canceled, and it leaves the desktops that show it. What a provider has taken cannot be called back.", url));
+  const first = await watch(signal, 1000, () => get(url), (/** @type {Api.Notification} */ now) => {
+    recall.hidden = Boolean(now.canceled_at || now.broadcast);
+    if (now.broadcast) steering.show(now.broadcast, now.counts);
+    fill(standing, now.canceled_at && notice("warn", "It was canceled at ", time(now.canceled_at), "."), isLarge(now) && totals(now));
+    fill(timelines, !isLarge(now) && now.deliveries.map(deliveryCard));
   });
   const nobody = empty("activity", "No deliveries", "No recipient has been taken up.");
-  const deliveries = isLarge ? card("Deliveries", await pagedTable(`${url}/deliveries`, COLUMNS, nobody, signal)) : timelines;
+  const deliveries = isLarge(first) ? card("Deliveries", await pagedTable(`${url}/deliveries`, COLUMNS, nobody, signal)) : timelines;
+  const actions = [isLarge(first) && exportButton("deliveries", { notification: name }), ifAdmin(recall)];
   return [
     pageHead(subject(first), h("code", name), actions, first.broadcast ? ["Broadcasts", "#/broadcasts"] : ["Deliveries", "#/deliveries"]),
+    first.broadcast && steering.element,
     standing,
     h("div.columns.wide-first", deliveries, details(first)),
   ];
+}
+
+/** @param {Api.Notification} notification */
+function isLarge({ broadcast, counts }) {
+  return Boolean(broadcast) || (counts.recipients ?? 0) > MOST_TIMELINES;
 }
 
 /** @type {Ui.Column<Api.Delivery>[]} */

@@ -27,7 +27,7 @@ export async function page({ query, signal }) {
     watch(signal, 5000, () => get("console/api/vitals"), (now) => fill(vitals, health(now))),
   ]);
   return [
-    pageHead("Overview", `What ${state.app?.name} has sent, and what came of it.`,
+    pageHead("Overview", `What the app “${state.app?.name}” has sent, and what came of it.`,
       segments("Period", RANGES.map(({ id, label }) => [id, label]), range.id, (id) => go(`#/overview?range=${id}`))),
     traffic,
     h("div.divider", h("h2", "The whole installation"), h("span.muted.small", "All apps, over the last three hours")),

@@ -34,7 +34,14 @@ async function edit(schedule) {
     ],
     values: schedule ?? { timezone: new Intl.DateTimeFormat().resolvedOptions().timeZone },
     verb: "Save",
-    submit: ({ name, ...settings }) => (schedule ? call("PUT", path`v1/schedules/${name}`, settings) : create(path`v1/schedules/${name}`, settings)),
+    async submit({ name, ...settings }) {
+      const url = path`v1/schedules/${name}`;
+      await (schedule ? call("PUT", url, settings) : create(url, settings)).catch((error) => {
+        // An unknown user, list or template is named as a publish would name it.
+        if (/^(to|template|data)\b/.test(error.field)) error.field = `notification.${error.field}`;
+        throw error;
+      });
+    },
     done: "Schedule saved",
   });
 }

@@ -34,7 +34,7 @@ export async function page({ query }) {
   else if (only) go(href("users", only.id), { replace: true });
   const nothing = empty("search", "Nothing found", "Search takes the start of a user’s id, a whole email address or phone number, or a notification’s id.");
   return [
-    pageHead("Search", `For “${text}” in ${state.app?.name}.`),
+    pageHead("Search", `For “${text}” in the app “${state.app?.name}”.`),
     suppression && notice("warn", "Nothing is sent to this address. ", h("a", { href: withQuery("#/suppressions", { address: text }) }, "See why it is suppressed.")),
     h("div.card", found.length > 0 ? table(USER_COLUMNS, found) : nothing),
     byId?.next && h("a", { href: withQuery("#/users", { q: text }) }, "See all the users that match"),

@@ -3,10 +3,11 @@
 import { byName, input, json, select } from "../forms/fields.js";
 import { form } from "../forms/form.js";
 import { row } from "../forms/groups.js";
-import { call, get, path } from "../lib/api.js";
+import { call, get, path, Problem } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { pretty } from "../lib/json.js";
 import { guessValues, SAMPLE_USER } from "../lib/samples.js";
+import { isAdmin } from "../lib/session.js";
 import { card, padded } from "../ui/parts.js";
 import { livePreview } from "../ui/preview.js";
 
@@ -22,11 +23,12 @@ function withContent(layout) {
 
 /**
  * @param {AbortSignal} signal
+ * @param {string} name Empty for a new template.
  * @param {ReturnType<typeof form>} editor
  * @param {Api.List[]} lists
  * @param {string | null} list The one whose first row to start with.
  */
-export function templatePreview(signal, editor, lists, list) {
+export function templatePreview(signal, name, editor, lists, list) {
   const sample = form({
     fields: [
       row(input("locale", "Locale", { placeholder: "Default", list: "locales" }), input("id", "As the user", { placeholder: "A sample" })),
@@ -51,10 +53,13 @@ export function templatePreview(signal, editor, lists, list) {
     const { locale, id, data, list } = sample.read();
     const row = list ? (await get(path`v1/lists/${list}/rows?limit=1`)).items[0]?.row : { data: guessValues(source, "row") };
     const person = id ? { id } : list ? row : { ...SAMPLE_USER, data: guessValues(source, "user.data") };
-    const request = { template: draft.body ? draft : withContent(draft), channel, data, row, user: { ...person, ...(locale && { locale }) } };
+    // Only an admin may render a draft. A viewer cannot edit, so the saved template is the same.
+    if (!isAdmin() && !draft.body) throw new Problem("to see a layout, preview a template that uses it");
+    const template = !isAdmin() ? undefined : draft.body ? draft : withContent(draft);
+    const request = { template, channel, data, row, user: { ...person, ...(locale && { locale }) } };
     editor.clear();
     try {
-      return (await call("POST", "v1/templates/draft/preview", request))[channel];
+      return (await call("POST", path`v1/templates/${name || "new"}/preview`, request))[channel];
     } catch (error) {
       editor.blame(error);
       throw error;

@@ -29,13 +29,13 @@ function fields(saved, layouts) {
     title,
     textarea("body", "Body", { ...CODE, rows: 4, hint: "Jinja, with user, data and row: {{ user.name }}. Only a layout may have no body." }),
     url,
-    fold("Email", saved?.html, html, select("layout", "Layout", [["", "None"], ...byName(layouts)], { hint: "A template whose HTML shows {{ content }}." })),
+    fold("Email", html, select("layout", "Layout", [["", "None"], ...byName(layouts)], { hint: "A template whose HTML shows {{ content }}." })),
     repeated("variants", { label: "Variants", one: "variant", hint: "For a channel, a language or both. An empty field comes from the next best match." },
       row(select("channel", "Channel", [["", "Any"], ...CHANNELS]), input("locale", "Locale", { placeholder: "Any" })),
       title,
       textarea("body", "Body", CODE),
-      fold("Link and HTML", false, url, html)),
-    fold("Sends from client apps", saved?.clients, nested("clients",
+      fold("Link and HTML", url, html)),
+    fold("Sends from client apps", nested("clients",
       checks("to", "A device may send it to", [["self", "Its own user"], ["users", "Any user"], ["topics", "Its user’s topics"]]),
       input("category", "In the category"),
       nested("rate", limitFields))),
@@ -96,6 +96,6 @@ export async function page({ name, query, signal }) {
   const lead = saved ? [`Version ${saved.version}, saved `, time(saved.created_at)] : "The preview follows as you type.";
   return [
     pageHead(name || "New template", lead, actions, ["Templates", "#/templates"]),
-    h("div.columns", h("div.card.editor", padded(editor.element)), templatePreview(signal, editor, lists, list)),
+    h("div.columns", h("div.card.editor", padded(editor.element)), templatePreview(signal, name, editor, lists, list)),
   ];
 }

@@ -50,7 +50,7 @@ export async function page({ query }) {
         input("region", "Country of phone numbers", { placeholder: "US, JP…", maxlength: 2, hint: "For those without a +." }),
         select("encoding", "Encoding", [["", "UTF-8 or UTF-16"], ["windows-1252", "Western (Windows-1252)"], ["shift_jis", "Japanese (Shift JIS)"], ["gbk", "Chinese (GBK)"], ["euc-kr", "Korean (EUC-KR)"], ["windows-1251", "Cyrillic (Windows-1251)"]]),
       ),
-      fold("Say what columns hold", false, input("columns", "Headers and their fields", { class: "code", placeholder: "Customer:id, Tariff:data.plan, Notes:skip", hint: "Only for headers that are not recognised." })),
+      fold("Say what columns hold", input("columns", "Headers and their fields", { class: "code", placeholder: "Customer:id, Tariff:data.plan, Notes:skip", hint: "Only for headers that are not recognised." })),
     ],
     values: { topic: query.get("topic") },
     verb: "Upload",

@@ -40,7 +40,7 @@ export function editWebhook(webhook) {
     fields: [
       nameField(webhook, "crm"),
       input("url", "URL", { required: true, placeholder: "https://crm.example.com/hooks" }),
-      fold("Only some events", webhook?.types.length, checks("types", "Events", TYPES.map((type) => [type, type]), "With none ticked, it gets all.")),
+      fold("Only some events", checks("types", "Events", TYPES.map((type) => [type, type]), "With none ticked, it gets all.")),
       select("start", "Start", [["", webhook ? "Where it is" : "From now"], ["oldest", "From the oldest event kept"], ...(webhook ? /** @type {Ui.Options} */ ([["now", "From now, dropping what waits"]]) : [])]),
       toggle("paused", "Paused", "It keeps its place, and is sent nothing."),
     ],

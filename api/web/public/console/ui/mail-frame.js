@@ -11,19 +11,21 @@ export function mailFrame(html) {
 
   function draw() {
     const inner = /** @type {typeof window | null} */ (element.contentWindow);
-    if (!inner?.location.pathname.endsWith("frame.html")) return;
+    // Until the frame has loaded there is nothing to fill, and its `load` event comes back here.
+    if (!inner?.location.pathname.endsWith("frame.html") || inner.document.readyState !== "complete") return;
     // The frame's own parser, since the console's policy would strip the mail's inline styles.
     const mail = new inner.DOMParser().parseFromString(html, "text/html");
     // A content policy does not cover hints such as preconnect.
     for (const hint of mail.querySelectorAll("link, meta, base")) hint.remove();
+    // An element's `name` could shadow a member of the document, such as `documentElement`.
+    for (const named of mail.querySelectorAll("[name]")) named.removeAttribute("name");
     for (const link of mail.querySelectorAll("a, area")) {
       // The sandbox opens no windows, so the link shows its address and leads nowhere.
       link.setAttribute("target", "_blank");
       link.setAttribute("title", link.getAttribute("href") ?? "");
     }
-    // Through the prototype, since an element's `name` can shadow a document's members.
-    const root = /** @type {HTMLElement} */ (Reflect.get(Document.prototype, "documentElement", mail));
-    Document.prototype.replaceChildren.call(inner.document, root);
+    const root = mail.documentElement;
+    inner.document.documentElement.replaceWith(root);
     element.style.height = `${Math.min(root.offsetHeight + 2, TALLEST_PX)}px`;
   }
 

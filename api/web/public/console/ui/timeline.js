@@ -10,7 +10,7 @@ export function timeline(delivery) {
   const { channel, status, reason } = delivery;
   const steps = delivery.timeline.map((entry) => {
     const { text, quote } = happening(entry, channel);
-    return h("li", { class: toneOf(entry.event) }, h("div", h("p.event", text), quote && h("p.quote", quote)), time(entry.at, { seconds: true }));
+    return h("li", { class: entry.event !== "queued" && toneOf(entry.event) }, h("div", h("p.event", text), quote && h("p.quote", quote)), time(entry.at, { seconds: true }));
   });
   // What is yet to come has no entry, and neither has a skip whose time is not known.
   const isUntold = status === "queued" || status === "scheduled" || (status && reason && !delivery.timeline.some(({ event }) => event === status));
