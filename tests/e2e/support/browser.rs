@@ -193,7 +193,11 @@ impl Tab<'_> {
 
     /// With the mouse, so that whatever covers the element gets the click instead.
     pub(crate) async fn click(&self, selector: &str) {
-        let element = format!("{}[0]", visible(selector));
+        self.click_on(&format!("{}[0]", visible(selector))).await;
+    }
+
+    /// Waits for the script to give an element.
+    pub(crate) async fn click_on(&self, element: &str) {
         self.expect(&format!("{element}.scrollIntoView({{block: 'center'}}), true"), true).await;
         let area = self.eval(&format!("{element}.getClientRects()[0].toJSON()")).await;
         let middle =
@@ -232,7 +236,7 @@ impl Tab<'_> {
     }
 }
 
-fn visible(selector: &str) -> String {
+pub(super) fn visible(selector: &str) -> String {
     format!(
         "[...document.querySelectorAll({})].filter(it => it.checkVisibility({{visibilityProperty: true}}))",
         json!(selector)
