@@ -75,7 +75,11 @@ pub(crate) async fn do_chores(shared: Arc<Shared>) {
         let wait = chores.into_iter().map(|(_, due)| due - now).fold(LOOK_EVERY, Span::min);
         // What is due may be another node's at this moment, so a round that took no time is not repeated at once.
         if failed || wait > Span::ZERO || shared.store.now() - now < Span(2) {
-            sleep(if failed { LOOK_EVERY } else { wait.max(Span(2)) }.duration()).await;
+            let _ = tokio::time::timeout(
+                if failed { LOOK_EVERY } else { wait.max(Span(2)) }.duration(),
+                shared.store.new_broadcast(),
+            )
+            .await;
         }
     }
 }

@@ -49,9 +49,13 @@ impl Gateway {
             .stream_receive_window((2 * MAX_CLIENT_FRAME as u32).into())
             .send_window(256 * 1024)
             .mtu_discovery_config(None)
+            // With it, each connection would keep a buffer for ten datagrams.
+            .enable_segmentation_offload(false)
             .keep_alive_interval(Some(heartbeat))
             .max_idle_timeout(Some((heartbeat * 2).try_into()?));
         tls.alpn_protocols = vec![ALPN.into()];
+        // The cache of sessions holds only the last few, so a ticket would be work for nothing.
+        tls.send_tls13_tickets = 0;
         let mut config = quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
         config.transport_config(Arc::new(transport));
         let endpoint = Endpoint::new(

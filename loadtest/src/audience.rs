@@ -43,6 +43,9 @@ impl Audience {
             routes: vec![String::new()],
             captured_before: None,
         };
+        if site.peer.is_some() {
+            return Ok(this);
+        }
         this.for_each(async |api, _, user| {
             api.send(Method::PUT, &format!("/v1/users/{user}"), json!({})).await.map(drop)
         })
@@ -133,7 +136,7 @@ impl Audience {
 
     /// A server of our own goes as a whole.
     pub(crate) async fn delete_users(&self) -> Result<()> {
-        if self.site.own.is_none() {
+        if self.site.target.url.is_some() {
             self.for_each(async |api, _, user| {
                 api.call(Method::DELETE, &format!("/v1/users/{user}"), Default::default()).await.map(drop)
             })

@@ -1,5 +1,6 @@
 //! A desktop for each user, which connects, acknowledges and reconnects as a real client does.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -17,29 +18,43 @@ use tokio::task::JoinSet;
 
 use crate::audience::Audience;
 use crate::ledger::{Ledger, Way, number_in};
+use crate::peers::Subscription;
+use crate::site::Site;
 
 const FIRST_DIALS_AT_ONCE: usize = 256;
-/// Ends the body of a broadcast. Its number is the first user's, and the others' follow.
-pub(crate) const FOR_ALL: &str = "all";
+/// How many acknowledged notifications a server replays, unless the hello says that they are held.
+const REPLAYED_UNREAD: usize = 100;
 
 pub(crate) struct Fleet {
+    way_in: WayIn,
     shared: Arc<Shared>,
+    first_dials: Arc<Semaphore>,
     devices: JoinSet<()>,
     patience: Duration,
 }
 
-struct Shared {
-    ledger: Arc<Ledger>,
+/// How the devices get in.
+enum WayIn {
+    Tokens(Arc<Doors>),
+    Channels(Arc<Site>, Vec<String>),
+}
+
+struct Doors {
     tokens: Vec<String>,
     dialer: Dialer,
     gateways: Vec<Gateway>,
-    first_dials: Semaphore,
+}
+
+#[derive(Default)]
+struct Shared {
+    ledger: Arc<Ledger>,
     online: AtomicUsize,
     reconnects: AtomicUsize,
     last_error: Mutex<Option<LinkError>>,
     /// Each device listens to the one of its number.
     hang_up: [Notify; 4],
     withholds_acks: AtomicBool,
+    is_one_audience: AtomicBool,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +66,17 @@ struct NewDevice {
 impl Fleet {
     pub(crate) async fn enrol(audience: &Audience) -> Result<Self> {
         let Audience { site, ledger, api, .. } = audience;
+        let shared = Arc::new(Shared { ledger: ledger.clone(), ..Shared::default() });
+        let fleet = |way_in| Self {
+            way_in,
+            shared,
+            first_dials: Arc::new(Semaphore::new(FIRST_DIALS_AT_ONCE)),
+            devices: JoinSet::new(),
+            patience: site.target.patience,
+        };
+        if site.peer.is_some() {
+            return Ok(fleet(WayIn::Channels(site.clone(), audience.users.to_vec())));
+        }
         let register = audience.for_each(async |api, _, user| {
             api.expect::<NewDevice>(
                 Method::POST,
@@ -66,19 +92,19 @@ impl Fleet {
             .and_then(|device| device.login_link.rsplit('/').next())
             .context("there must be at least one user")?;
         let credentials = log_in(&format!("{}{LOGIN_LINK_PATH}{code}", api.url()), &site.trust).await?;
-        let shared = Shared {
-            ledger: ledger.clone(),
+        Ok(fleet(WayIn::Tokens(Arc::new(Doors {
             tokens: devices.into_iter().map(|device| device.token).collect(),
             dialer: Dialer::new(&site.trust, credentials.quic_pin.as_deref(), site.target.transport),
             gateways: Gateway::all_of(&credentials)?,
-            first_dials: Semaphore::new(FIRST_DIALS_AT_ONCE),
-            online: AtomicUsize::new(0),
-            reconnects: AtomicUsize::new(0),
-            last_error: Mutex::default(),
-            hang_up: Default::default(),
-            withholds_acks: AtomicBool::new(false),
-        };
-        Ok(Self { shared: Arc::new(shared), devices: JoinSet::new(), patience: site.target.patience })
+        }))))
+    }
+
+    /// For broadcasts: a message's number is then the first user's, and the others' follow. At a peer all take that channel.
+    pub(crate) fn gather(&mut self, channel: &str) {
+        self.shared.is_one_audience.store(true, Ordering::Relaxed);
+        if let WayIn::Channels(_, channels) = &mut self.way_in {
+            channels.fill(channel.into());
+        }
     }
 
     pub(crate) async fn connected(audience: &Audience) -> Result<Self> {
@@ -87,9 +113,16 @@ impl Fleet {
     }
 
     pub(crate) async fn connect(&mut self, users: Range<usize>) -> Result<()> {
-        users.for_each(|user| {
-            drop(self.devices.spawn(Device { fleet: self.shared.clone(), user, online: false }.run()))
-        });
+        for user in users {
+            let (device, turn) =
+                (Device { fleet: self.shared.clone(), user, online: false }, self.first_dials.clone());
+            match &self.way_in {
+                WayIn::Tokens(doors) => self.devices.spawn(device.run(doors.clone(), turn)),
+                WayIn::Channels(site, channels) => {
+                    self.devices.spawn(device.subscribe(site.clone(), channels[user].clone(), turn))
+                }
+            };
+        }
         self.in_sync().await
     }
 
@@ -136,19 +169,49 @@ struct Device {
 }
 
 impl Device {
-    async fn run(mut self) {
+    /// At a peer. It does not come back.
+    async fn subscribe(self, site: Arc<Site>, channel: String, first_dials: Arc<Semaphore>) {
+        let (Some(peer), turn) = (&site.peer, first_dials.acquire().await) else { return };
+        let listen = async {
+            let subscription = Subscription::open(peer, &channel).await?;
+            drop(turn);
+            self.fleet.online.fetch_add(1, Ordering::Relaxed);
+            subscription
+                .read(|text| {
+                    if number_in(text).is_some() {
+                        self.note(text, None)
+                    }
+                })
+                .await
+        };
+        *self.fleet.last_error.lock() = listen.await.err().map(|error| LinkError::Broken(error.to_string()));
+    }
+
+    fn note(&self, body: &[u8], id: Option<&str>) {
+        let own = if self.fleet.is_one_audience.load(Ordering::Relaxed) { self.user } else { 0 };
+        self.fleet.ledger.delivered(
+            number_in(body).map(|first| first + own),
+            id,
+            self.user,
+            Way::Desktop,
+            Instant::now(),
+        );
+    }
+
+    async fn run(mut self, doors: Arc<Doors>, first_dials: Arc<Semaphore>) {
         let (fleet, mut backoff) = (self.fleet.clone(), Backoff::default());
-        let mut turn = fleet.first_dials.acquire().await.ok();
-        for gateway in fleet.gateways.iter().cycle().skip(self.user % fleet.gateways.len()) {
-            let dialed = fleet
+        let mut held = VecDeque::new();
+        let mut turn = first_dials.acquire().await.ok();
+        for gateway in doors.gateways.iter().cycle().skip(self.user % doors.gateways.len()) {
+            let dialed = doors
                 .dialer
-                .dial(gateway, Hello { token: fleet.tokens[self.user].clone(), known: Vec::new() })
+                .dial(gateway, Hello { token: doors.tokens[self.user].clone(), known: held.clone().into() })
                 .await;
             turn.take();
-            let hang_up = fleet.hang_up[self.user / fleet.gateways.len() % 4].notified();
+            let hang_up = fleet.hang_up[self.user / doors.gateways.len() % 4].notified();
             let Err(error) = match dialed {
                 Ok(link) => tokio::select! {
-                    ended = self.listen(link) => ended,
+                    ended = self.listen(link, &mut held) => ended,
                     () = hang_up => Err(LinkError::Broken("dropped on purpose".into())),
                 },
                 Err(error) => Err(error),
@@ -164,7 +227,11 @@ impl Device {
         }
     }
 
-    async fn listen(&mut self, mut link: Link) -> Result<std::convert::Infallible, LinkError> {
+    async fn listen(
+        &mut self,
+        mut link: Link,
+        held: &mut VecDeque<String>,
+    ) -> Result<std::convert::Infallible, LinkError> {
         loop {
             let mut ids = Vec::new();
             let first = link.receive().await;
@@ -173,15 +240,7 @@ impl Device {
             {
                 match frame? {
                     ServerFrame::Notification(notification) => {
-                        let own = if notification.body.ends_with(FOR_ALL) { self.user } else { 0 };
-                        let number = number_in(notification.body.as_bytes()).map(|first| first + own);
-                        self.fleet.ledger.delivered(
-                            number,
-                            Some(&notification.id),
-                            self.user,
-                            Way::Desktop,
-                            Instant::now(),
-                        );
+                        self.note(notification.body.as_bytes(), Some(&notification.id));
                         ids.push(notification.id);
                     }
                     ServerFrame::Synced(_) if !std::mem::replace(&mut self.online, true) => {
@@ -191,6 +250,8 @@ impl Device {
                 }
             }
             if !ids.is_empty() && !self.fleet.withholds_acks.load(Ordering::Relaxed) {
+                held.extend(ids.iter().cloned());
+                held.drain(..held.len().saturating_sub(REPLAYED_UNREAD));
                 link.send(&ClientFrame::Ack(Ack { ids, idle: false })).await?;
             }
         }

@@ -131,13 +131,15 @@ impl Api {
     ) -> Result<(StatusCode, Bytes)> {
         let (server, deadline) =
             (&self.servers[self.current], DEADLINE + Duration::from_micros(body.len() as u64));
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", server.prefix))
             .header(HOST, &server.host)
-            .header(AUTHORIZATION, &self.authorization)
             .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
             .body(Full::new(body))?;
+        if !self.authorization.is_empty() {
+            request.headers_mut().insert(AUTHORIZATION, self.authorization.clone());
+        }
         let exchange = async {
             let mut connection = match self.connection.take().filter(|connection| !connection.is_closed()) {
                 Some(connection) => connection,

@@ -8,6 +8,7 @@ mod fleet;
 mod http;
 mod ledger;
 mod monitor;
+mod peers;
 mod process;
 mod publishers;
 mod report;

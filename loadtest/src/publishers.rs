@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::audience::{Audience, RULES};
 use crate::http::Api;
 use crate::ledger::MARK;
+use crate::peers::Publisher;
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
@@ -97,11 +98,19 @@ pub(crate) async fn publish(audience: &Audience, shape: Shape, pace: Pace) -> Re
     Ok(())
 }
 
+pub(crate) fn body(number: usize, size: usize) -> String {
+    let mark = format!("{MARK}{number}x");
+    let filling = "x".repeat(size.saturating_sub(mark.len()));
+    mark + &filling
+}
+
 impl Run {
     async fn publisher(self: Arc<Self>, mut api: Api) -> Result<()> {
         let ledger = &self.audience.ledger;
-        while let Some((users, due)) = self.pace.stop.run_until_cancelled(self.next_request()).await.flatten()
-        {
+        if let Some(peer) = &self.audience.site.peer {
+            return self.publish_to_peer(Publisher::new(peer, Some(api)).await?).await;
+        }
+        while let Some((users, due)) = self.next().await {
             let numbers: Vec<_> = users.iter().map(|&user| ledger.open(user, due)).collect();
             let items: Vec<_> =
                 users.iter().zip(&numbers).map(|(&user, &number)| self.notification(user, number)).collect();
@@ -119,6 +128,23 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// One message a request.
+    async fn publish_to_peer(&self, mut publisher: Publisher) -> Result<()> {
+        let Audience { ledger, users, .. } = &self.audience;
+        while let Some((request, due)) = self.next().await {
+            for user in request {
+                let number = ledger.open(user, due);
+                publisher.publish(&users[user], body(number, self.shape.size)).await?;
+                ledger.accepted(number, "");
+            }
+        }
+        Ok(())
+    }
+
+    async fn next(&self) -> Option<(Vec<usize>, Instant)> {
+        self.pace.stop.run_until_cancelled(self.next_request()).await.flatten()
     }
 
     /// Waits until the request is due. If it is late, its latency still counts from then.
@@ -158,11 +184,8 @@ impl Run {
 
     fn notification(&self, user: usize, number: usize) -> String {
         let Audience { users, routes, .. } = &self.audience;
-        let (to, route, mut body) =
-            (&users[user], &routes[number % routes.len()], format!("{MARK}{number}x"));
-        if !self.shape.templated {
-            body += &"x".repeat(self.shape.size.saturating_sub(body.len()));
-        }
+        let (to, route) = (&users[user], &routes[number % routes.len()]);
+        let body = body(number, if self.shape.templated { 0 } else { self.shape.size });
         let key =
             if self.shape.retry { format!(r#","idempotency_key":"{to}-{number}""#) } else { String::new() };
         match self.shape.templated {

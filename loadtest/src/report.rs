@@ -140,7 +140,7 @@ fn as_map<S: Serializer>(figures: &[(String, f64)], serializer: S) -> Result<S::
 }
 
 /// With no more digits than a run can vouch for.
-fn rounded(value: f64) -> String {
+pub(crate) fn rounded(value: f64) -> String {
     let decimals = if value.fract() == 0.0 || value.abs() >= 100.0 {
         0
     } else if value.abs() >= 10.0 {

@@ -3,6 +3,7 @@
 mod broadcast;
 mod capacity;
 mod chaos;
+mod compare;
 mod connections;
 mod day;
 mod feed;
@@ -10,6 +11,7 @@ mod files;
 mod history;
 mod import;
 mod providers;
+mod relay;
 mod storm;
 mod throughput;
 mod timers;
@@ -47,10 +49,22 @@ pub enum Scenario {
     Timers(timers::Options),
     /// Fill the log and every list, then time the stats and the lists' pages
     History(history::Options),
+    /// Hand mail to the SMTP relay, which sends it on to a simulated provider
+    Relay(relay::Options),
+    /// Measure Noroshi beside Nchan, ntfy and NATS, and print one table
+    Compare(compare::Options),
 }
 
 impl Scenario {
     pub async fn run(self, target: &Target) -> Result<Option<Report>> {
+        let runs_on_peers = matches!(
+            self,
+            Self::Connections(_) | Self::Throughput(_) | Self::Latency(_) | Self::Broadcast(_)
+        );
+        anyhow::ensure!(
+            runs_on_peers || target.peer.is_none(),
+            "--peer goes only with throughput, latency, connections and broadcast"
+        );
         Ok(Some(match self {
             Self::Connections(options) => connections::run(options, target).await?,
             Self::Throughput(options) => throughput::run("throughput", options, None, target).await?,
@@ -64,6 +78,8 @@ impl Scenario {
             Self::Chaos(options) => chaos::run(options, target).await?,
             Self::Capacity(options) => capacity::run(options, target).await?,
             Self::Timers(options) => timers::run(options, target).await?,
+            Self::Relay(options) => relay::run(options, target).await?,
+            Self::Compare(options) => compare::run(options, target).await?,
             Self::History(options) => history::run(options, target).await?,
         }))
     }

@@ -1,6 +1,6 @@
 //! The server under test: one that is started for the run, or someone's own.
 
-mod child;
+pub(crate) mod child;
 mod databases;
 pub(crate) mod own;
 mod relay;
@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 pub(crate) use self::own::{Needs, Own};
 use crate::http::Api;
+use crate::peers::{Peer, PeerServer};
 use crate::simulators::{Kind, Script};
 
 #[derive(Debug, Clone, clap::Args)]
@@ -37,13 +38,16 @@ pub struct Target {
     pids: Vec<u32>,
     /// Start it on PostgreSQL and Redis, in place of embedded
     #[arg(long, global = true, conflicts_with = "url")]
-    cluster: bool,
+    pub(crate) cluster: bool,
+    /// Start this other server in its place, for throughput, latency, connections and broadcast
+    #[arg(long, global = true, value_enum, conflicts_with_all = ["url", "cluster", "tls"])]
+    pub(crate) peer: Option<Peer>,
     /// With --cluster, start this many processes of each role [default: one with all roles; 2 for faults]
     #[arg(long, global = true, requires = "cluster", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
     each_role: Option<u8>,
     /// Start it with HTTPS
     #[arg(long, global = true, conflicts_with = "url")]
-    tls: bool,
+    pub(crate) tls: bool,
     /// Keep it and its databases on these cores, as taskset names them
     #[arg(long, global = true, value_name = "LIST", conflicts_with = "url")]
     server_cpus: Option<String>,
@@ -61,6 +65,7 @@ pub(crate) struct Site {
     pub(crate) target: Target,
     pub(crate) trust: Trust,
     pub(crate) own: Option<Own>,
+    pub(crate) peer: Option<PeerServer>,
     admin: Api,
 }
 
@@ -70,24 +75,49 @@ struct Key {
     secret: String,
 }
 
+impl Target {
+    pub(crate) fn new_dir(&self) -> Result<tempfile::TempDir> {
+        tempfile::Builder::new()
+            .prefix("noroshi-loadtest.")
+            .tempdir_in(std::path::absolute(&self.work_dir)?)
+            .context("--work-dir")
+    }
+
+    pub(crate) fn launcher(&self) -> own::Launcher {
+        own::Launcher(self.server_cpus.clone())
+    }
+}
+
 impl Site {
     pub(crate) async fn open(target: &Target, needs: Needs) -> Result<Arc<Self>> {
+        if let Some(peer) = target.peer {
+            let (server, trust) = (PeerServer::start(peer, target).await?, Trust::new(None)?);
+            let admin = Api::new(&[format!("http://127.0.0.1:{}", server.port)], &trust)?;
+            return Ok(Arc::new(Self {
+                target: target.clone(),
+                trust,
+                own: None,
+                peer: Some(server),
+                admin,
+            }));
+        }
         let Some(url) = &target.url else {
             let own = Own::start(target, needs).await?;
             let trust = Trust::new(own.ca_file.as_deref())?;
             let admin = Api::new(&own.api_urls(), &trust)?;
-            return Ok(Arc::new(Self { target: target.clone(), trust, own: Some(own), admin }));
+            return Ok(Arc::new(Self { target: target.clone(), trust, own: Some(own), peer: None, admin }));
         };
         let (key, secret) =
             target.key.as_ref().zip(target.secret.as_ref()).context("--url needs --key and --secret")?;
         let trust = Trust::new(target.ca_file.as_deref())?;
         let admin = Api::new(std::slice::from_ref(url), &trust)?.with_key(key, secret)?;
-        Ok(Arc::new(Self { target: target.clone(), trust, own: None, admin }))
+        Ok(Arc::new(Self { target: target.clone(), trust, own: None, peer: None, admin }))
     }
 
     /// An app for the run. A scenario may have a few, by label.
     pub(crate) async fn app(&self, label: &str) -> Result<Api> {
         let Key { key, secret } = match &self.own {
+            None if self.peer.is_some() => return Ok(self.admin.clone()),
             Some(own) => serde_json::from_slice(&own.command(&["app", "create", label, "--json"]).await?)?,
             None => {
                 self.admin
@@ -106,11 +136,17 @@ impl Site {
 
     /// The servers' processes, and then the databases'.
     pub(crate) fn pids(&self) -> (Vec<u32>, Vec<u32>) {
+        if let Some(peer) = &self.peer {
+            return peer.pids();
+        }
         let (servers, others) = self.target.pids.split_at(self.target.pids.len().min(1));
         self.own.as_ref().map_or((servers.into(), others.into()), Own::pids)
     }
 
     pub(crate) fn describe(&self) -> String {
+        if let Some(peer) = self.target.peer {
+            return peer.name().into();
+        }
         match (&self.target.url, self.own.as_ref().map_or(0, |own| own.nodes.len())) {
             (Some(url), _) => url.clone(),
             _ if !self.target.cluster => "embedded".into(),

@@ -69,7 +69,17 @@ impl Store {
         let weight =
             mail + drafts.iter().map(|draft| draft.audience.recipients() + size(draft) / 4096).sum::<usize>();
         let can_wait = drafts.iter().any(|draft| draft.plan.lane() != Lane::Urgent);
-        self.commit(Accept { share: Share { can_wait, app }, weight, drafts, key }).await
+        let fans_out = drafts.iter().any(|draft| draft.plan.marks.fans_out);
+        let accepted = self.commit(Accept { share: Share { can_wait, app }, weight, drafts, key }).await;
+        if fans_out {
+            self.0.new_broadcast.notify_one();
+        }
+        accepted
+    }
+
+    /// Waits until this process has accepted one. Other processes' are found by looking.
+    pub async fn new_broadcast(&self) {
+        self.0.new_broadcast.notified().await
     }
 }
 

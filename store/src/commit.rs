@@ -1,4 +1,5 @@
-//! Group commit: whatever is waiting shares the next transaction, with no delay added.
+//! Group commit: whatever is waiting shares the next transaction, with no delay added for anything
+//! that has a caller waiting.
 //!
 //! Jobs of one kind run as one bulk statement. If a transaction fails over something in it, it is
 //! halved until the job at fault stands alone, so that its neighbours still commit.
@@ -15,6 +16,7 @@ use noroshi_core::time::Moment;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use self::waiting::{Group, Waiting};
 use crate::journal::{self, Journal};
@@ -22,6 +24,8 @@ use crate::pool::{Line, Pool};
 use crate::sql::Db;
 use crate::{Error, Node, Result, Store};
 
+/// How long jobs that nobody waits for may gather, so that they do not each cost a commit.
+const LINGER: Duration = Duration::from_millis(10);
 const CONFLICT_TRIES: usize = 3;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
@@ -87,6 +91,10 @@ pub(crate) trait Job: Sized + Send + 'static {
         Share::OURS
     }
 
+    fn may_linger(&self) -> bool {
+        false
+    }
+
     /// Roughly, its rows.
     fn weight(&self) -> usize {
         1
@@ -106,8 +114,9 @@ impl Committer {
     }
 
     fn enqueue<J: Job>(&self, job: J, reply: Option<oneshot::Sender<Result<J::Output>>>) -> Result<()> {
-        self.waiting.0.lock().push(job, reply)?;
-        self.waiting.1.notify_one();
+        if self.waiting.0.lock().push(job, reply)? {
+            self.waiting.1.notify_one();
+        }
         Ok(())
     }
 }
@@ -180,9 +189,15 @@ async fn commit_forever(
     loop {
         // Requests that have already arrived get to join this transaction.
         tokio::task::yield_now().await;
-        let groups = waiting.lock().take();
+        let (groups, deadline) = {
+            let mut waiting = waiting.lock();
+            (waiting.take(Instant::now()), waiting.linger_until)
+        };
         if groups.is_empty() {
-            arrived.notified().await;
+            match deadline {
+                Some(deadline) => drop(tokio::time::timeout_at(deadline, arrived.notified()).await),
+                None => arrived.notified().await,
+            }
             continue;
         }
         let node = node.clone();
@@ -191,7 +206,7 @@ async fn commit_forever(
             commit_or_halve(line, &node, groups, &mut endings);
             endings
         };
-        let (mut failed, started) = (false, std::time::Instant::now());
+        let (mut failed, started) = (false, Instant::now());
         for (groups, result) in writer.on_line(work).await.unwrap_or_default() {
             let result = result.map(|work| {
                 if !(work.parcels.is_empty() && work.tickets.is_empty()) {

@@ -141,6 +141,7 @@ struct Inner {
     /// For the feed and jobs' files.
     bulk: Pool,
     heads: feed::Heads,
+    new_broadcast: tokio::sync::Notify,
 }
 
 /// What this process's transactions share.
@@ -181,6 +182,7 @@ impl Store {
             timers: Pool::new("timer", 1, location),
             bulk: Pool::new("bulk", 2, location),
             heads: Default::default(),
+            new_broadcast: Default::default(),
         };
         Ok((Self(Arc::new(inner)), carried))
     }

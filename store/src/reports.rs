@@ -56,6 +56,11 @@ impl<const PERSISTS: bool> Job for Reports<PERSISTS> {
         Share { can_wait: false, app: self.0.first().map_or(AppId(0), |report| report.from.app) }
     }
 
+    /// An event has a device waiting for its receipt.
+    fn may_linger(&self) -> bool {
+        PERSISTS && self.0.iter().all(|report| matches!(report.kind, ReportKind::Ack | ReportKind::IdleAck))
+    }
+
     fn weight(&self) -> usize {
         self.0.len().max(1)
     }

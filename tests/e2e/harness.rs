@@ -48,12 +48,22 @@ async fn each_scenario_passes_at_a_small_size() {
         ("providers apns --count 1000", 1000),
         ("connections --count 30 --hold 0s --tls", 30),
         ("day --scale 0.0001", 1600),
+        ("relay --count 200", 200),
     ] {
         assert_eq!(passes(arguments).await["ledger"]["delivered"], delivered, "{arguments}");
     }
     passes("reconnect-storm --count 50").await;
     passes("history --deliveries 5000").await;
     passes("import --rows 12000 --crash").await;
+}
+
+#[tokio::test]
+async fn compare_fills_its_table() {
+    let report = passes("compare --runs 1 --scale 0.002 --only noroshi,nchan-redis,nats").await;
+    for figure in ["single_noroshi", "long_log_noroshi", "broadcast_nchan_redis", "p50_nats"] {
+        assert!(report[figure].as_f64() > Some(0.0), "{figure} in {report}");
+    }
+    assert!(report["single_ntfy"].is_null() && !report["warnings"].to_string().contains("lost"), "{report}");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! One notification to everyone: how soon the connected have it, and how fast it is put in the inboxes of the absent.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use hyper::Method;
@@ -9,9 +9,10 @@ use serde_json::json;
 use super::files;
 use super::urgent::{self, Bystander};
 use crate::audience::{Audience, count};
-use crate::fleet::{FOR_ALL, Fleet};
-use crate::ledger::MARK;
+use crate::fleet::Fleet;
 use crate::monitor::Monitor;
+use crate::peers::Publisher;
+use crate::publishers::body;
 use crate::site::{Needs, Site};
 use crate::{Report, Target};
 
@@ -28,22 +29,38 @@ pub(super) async fn run(Options { connected, absent }: Options, target: &Target)
         Site::open(target, Needs { providers: vec![urgent::PROVIDER], ..Needs::default() }).await?,
         Report::new("broadcast"),
     );
-    let (audience, bystander) =
-        (Audience::enrol(&site, "load", connected as usize).await?, Bystander::enrol(&site).await?);
-    let (fleet, monitor, mut api) =
-        (Fleet::connected(&audience).await?, Monitor::start(&site, &audience.ledger), audience.api.clone());
-    let topic = &audience.users[0];
-    files::import(
-        &mut api,
-        &format!("topic={topic}"),
-        format!("id\n{}", audience.users.join("\n")).into(),
-        target.patience,
-    )
-    .await?;
+    let audience = Audience::enrol(&site, "load", connected as usize).await?;
+    let (mut fleet, mut api, topic) =
+        (Fleet::enrol(&audience).await?, audience.api.clone(), &audience.users[0]);
+    fleet.gather(topic);
+    fleet.connect(0..audience.users.len()).await?;
+    let monitor = Monitor::start(&site, &audience.ledger);
+    if site.peer.is_none() {
+        files::import(
+            &mut api,
+            &format!("topic={topic}"),
+            format!("id\n{}", audience.users.join("\n")).into(),
+            target.patience,
+        )
+        .await?;
+    }
+    // The server is left to finish with their arrival.
+    tokio::time::sleep(Duration::from_secs(1)).await;
     let started = Instant::now();
     let numbers: Vec<_> = (0..audience.users.len()).map(|user| audience.ledger.open(user, started)).collect();
-    let publish = json!({"to": {"topic": topic}, "body": format!("{MARK}0{}{FOR_ALL}", "x".repeat(246)), "channels": ["desktop"]});
-    let reply = api.send(Method::POST, "/v1/notifications", publish).await?;
+    let reply = match &site.peer {
+        Some(peer) => {
+            Publisher::new(peer, Some(api)).await?.publish(topic, body(0, 256)).await.map(|()| json!(null))?
+        }
+        None => {
+            api.send(
+                Method::POST,
+                "/v1/notifications",
+                json!({"to": {"topic": topic}, "body": body(0, 256), "channels": ["desktop"]}),
+            )
+            .await?
+        }
+    };
     numbers
         .into_iter()
         .for_each(|number| audience.ledger.accepted(number, reply["id"].as_str().unwrap_or_default()));
@@ -52,7 +69,8 @@ pub(super) async fn run(Options { connected, absent }: Options, target: &Target)
     drop(fleet);
     audience.delete_users().await?;
 
-    if absent > 0 {
+    if absent > 0 && site.peer.is_none() {
+        let bystander = Bystander::enrol(&site).await?;
         monitor.phase("importing the absent");
         let mut api = site.app("bulk").await?;
         files::import(&mut api, "topic=absent", files::csv(absent, true), target.patience).await?;
@@ -72,7 +90,7 @@ pub(super) async fn run(Options { connected, absent }: Options, target: &Target)
         report.add("absent_per_second", queued as f64 / took.as_secs_f64());
         report.forbid("absent_left_out", absent.saturating_sub(queued));
         report.forbid("urgent_lost", bystander.audience.ledger.tally().lost);
+        bystander.audience.delete_users().await?;
     }
-    bystander.audience.delete_users().await?;
     Ok(report.finish(monitor, Some(audience.ledger.tally())))
 }

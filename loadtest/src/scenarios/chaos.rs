@@ -65,7 +65,11 @@ pub(super) async fn run(
 ) -> Result<Report> {
     ensure!(target.url.is_none(), "chaos kills processes, so it runs only on a server of its own");
     let (site, mut report) = (
-        Site::open(target, Needs { providers: PROVIDERS.into(), spares: true, breakable: true }).await?,
+        Site::open(
+            target,
+            Needs { providers: PROVIDERS.into(), spares: true, breakable: true, ..Needs::default() },
+        )
+        .await?,
         Report::new("chaos"),
     );
     let (own, seed) =

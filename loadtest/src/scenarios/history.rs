@@ -44,13 +44,8 @@ pub(super) async fn run(Options { deliveries }: Options, target: &Target) -> Res
         deliveries as usize / BROADCASTS,
     );
     monitor.phase("filling the log");
-    let (topic, before) = (format!("all{users}"), total(&mut api, "skipped").await?);
-    files::import(&mut api, &format!("topic={topic}"), files::csv(users, true), target.patience).await?;
-    let mut paths = Vec::new();
-    for number in 0..BROADCASTS {
-        paths.push(files::broadcast(&mut api, json!({"to": {"topic": topic}, "body": "x", "category": format!("c{number}"), "channels": ["sms"]})).await?);
-        files::done(&mut api, &paths[number], target.patience).await?;
-    }
+    let before = total(&mut api, "skipped").await?;
+    let (topic, paths) = fill_log(&mut api, deliveries as usize, target.patience).await?;
     report.forbid(
         "missing_from_the_stats",
         (total(&mut api, "skipped").await? - before).abs_diff(users * BROADCASTS),
@@ -126,6 +121,23 @@ pub(super) async fn run(Options { deliveries }: Options, target: &Target) -> Res
         .reduce(f64::max);
     report.add("slowest_ms", slowest);
     Ok(report.finish(monitor, None))
+}
+
+/// With a tenth as many users. Gives their topic, and the broadcasts' paths.
+pub(super) async fn fill_log(
+    api: &mut Api,
+    deliveries: usize,
+    patience: Duration,
+) -> Result<(String, Vec<String>)> {
+    let (topic, mut paths) = (format!("all{deliveries}"), Vec::new());
+    files::import(api, &format!("topic={topic}"), files::csv(deliveries / BROADCASTS, true), patience)
+        .await?;
+    for number in 0..BROADCASTS {
+        let publish = json!({"to": {"topic": topic}, "body": "x", "category": format!("c{number}"), "channels": ["sms"]});
+        paths.push(files::broadcast(api, publish).await?);
+        files::done(api, &paths[number], patience).await?;
+    }
+    Ok((topic, paths))
 }
 
 async fn fill_lists(api: &Api, users: usize) -> Result<()> {

@@ -23,19 +23,25 @@ pub struct Options {
     /// Notifications a second
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
+    /// Put this many deliveries in the log first, to a tenth as many other users
+    #[arg(long, default_value_t = 0, conflicts_with = "peer")]
+    history: usize,
     #[command(flatten)]
     shape: Shape,
 }
 
 pub(super) async fn run(
     name: &'static str,
-    Options { users, duration, rate, shape }: Options,
+    Options { users, duration, rate, history, shape }: Options,
     usual_rate: Option<u32>,
     target: &Target,
 ) -> Result<Report> {
     let (site, mut report, per_second) =
         (Site::open(target, Needs::default()).await?, Report::new(name), rate.or(usual_rate));
     let audience = Audience::enrol(&site, "load", users).await?;
+    if history > 0 {
+        super::history::fill_log(&mut audience.api.clone(), history, target.patience).await?;
+    }
     if shape.templated {
         audience.add_rules(shape.size).await?;
     }
@@ -57,7 +63,9 @@ pub(super) async fn run(
                 .into(),
         );
     }
-    report.forbid("acks_not_recorded", unrecorded_acks(&audience).await);
+    if site.peer.is_none() {
+        report.forbid("acks_not_recorded", unrecorded_acks(&audience).await);
+    }
     drop(fleet);
     audience.delete_users().await?;
     Ok(report.finish(monitor, Some(audience.ledger.tally())))

@@ -18,7 +18,7 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(super) fn start(mut command: Command, log: PathBuf, last_signal: &'static str) -> Result<Self> {
+    pub(crate) fn start(mut command: Command, log: PathBuf, last_signal: &'static str) -> Result<Self> {
         let file = File::options().create(true).append(true).open(&log)?;
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
         let child =
@@ -55,7 +55,7 @@ impl Child {
         Ok(())
     }
 
-    pub(super) async fn wait_until(&self, mut is_ready: impl AsyncFnMut() -> bool) -> Result<()> {
+    pub(crate) async fn wait_until(&self, mut is_ready: impl AsyncFnMut() -> bool) -> Result<()> {
         let started = Instant::now();
         while !is_ready().await {
             if self.has_ended() || started.elapsed() > START_WITHIN {

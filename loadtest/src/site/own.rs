@@ -28,6 +28,8 @@ pub(crate) struct Needs {
     pub(crate) spares: bool,
     /// Every link goes through a relay, and Redis has a replica.
     pub(crate) breakable: bool,
+    /// Top-level lines for its settings.
+    pub(crate) settings: String,
 }
 
 /// The fields end in this order: the servers before their databases, and all before their folder.
@@ -49,11 +51,11 @@ pub(crate) struct Node {
     url: String,
 }
 
-pub(super) struct Launcher(Option<String>);
+pub(crate) struct Launcher(pub(super) Option<String>);
 
 impl Launcher {
     /// The caller's own settings must not reach it, since they may name real providers.
-    pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(if self.0.is_some() { "taskset".as_ref() } else { program.as_ref() });
         if let Some(cpus) = &self.0 {
             command.args(["-c", cpus]).arg(program);
@@ -65,15 +67,10 @@ impl Launcher {
 
 impl Own {
     pub(super) async fn start(target: &Target, needs: Needs) -> Result<Self> {
-        let dir = tempfile::Builder::new()
-            .prefix("noroshi-loadtest.")
-            .tempdir_in(std::path::absolute(&target.work_dir)?)
-            .context("--work-dir")?;
+        let dir = target.new_dir()?;
         let accounts = Arc::new(Accounts::kept_in(dir.path())?);
-        let (launcher, simulators) = (
-            Launcher(target.server_cpus.clone()),
-            Simulators::start(accounts.clone(), Ports::default()).await?,
-        );
+        let (launcher, simulators) =
+            (target.launcher(), Simulators::start(accounts.clone(), Ports::default()).await?);
         let roles: Vec<String> =
             match target.each_role.or(needs.spares.then_some(2)).filter(|_| target.cluster) {
                 Some(count) => ROLES.repeat(count.into()).into_iter().map(String::from).collect(),
@@ -92,7 +89,10 @@ impl Own {
         };
         let (tls, ca_file) = target.tls.then(|| certify(dir.path())).transpose()?.unzip();
         let tables = needs.providers.iter().map(|&kind| accounts.settings(kind, ports) + NO_LIMITS);
-        std::fs::write(dir.path().join("noroshi.toml"), tls.into_iter().chain(tables).collect::<String>())?;
+        std::fs::write(
+            dir.path().join("noroshi.toml"),
+            tls.into_iter().chain([needs.settings]).chain(tables).collect::<String>(),
+        )?;
         let mut own =
             Self { nodes: Vec::new(), databases, simulators, provider_link, ca_file, launcher, dir };
         for roles in roles {
@@ -204,7 +204,7 @@ impl Own {
 }
 
 /// Below the range that outgoing connections use, so that it stays free while its process restarts.
-pub(super) fn free_port() -> Result<u16> {
+pub(crate) fn free_port() -> Result<u16> {
     let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..20_000)).take(100);
     ports.find(|&port| TcpStream::connect(("127.0.0.1", port)).is_err()).context("no port is free")
 }

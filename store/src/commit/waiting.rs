@@ -2,20 +2,27 @@
 
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-use super::{Job, Rank, Share, Tx};
+use super::{Job, LINGER, Rank, Share, Tx};
 use crate::{Error, Result};
 
 type Reply<J> = Option<oneshot::Sender<Result<<J as Job>::Output>>>;
 
 #[derive(Default)]
-pub(super) struct Waiting(BTreeMap<(Rank, TypeId), Box<dyn AnyKind>>);
+pub(super) struct Waiting {
+    kinds: BTreeMap<(Rank, TypeId), Box<dyn AnyKind>>,
+    /// Set while the only reports that wait may linger.
+    pub(super) linger_until: Option<Instant>,
+}
 
 impl Waiting {
-    pub(super) fn push<J: Job>(&mut self, job: J, reply: Reply<J>) -> Result<()> {
+    /// Says whether the writer must hear of it.
+    pub(super) fn push<J: Job>(&mut self, job: J, reply: Reply<J>) -> Result<bool> {
         let kind = self.kind::<J>();
         if kind.shares.get(&job.share()).is_some_and(|line| line.weight >= J::LIMIT) {
             return Err(Error::ShareFull);
@@ -23,25 +30,46 @@ impl Waiting {
         if job.share().can_wait && kind.weight >= J::LIMIT * 3 || kind.weight >= J::LIMIT * 4 {
             return Err(Error::Overloaded);
         }
+        let (is_first, may_linger) = (kind.weight == 0, job.may_linger() && kind.weight < J::BATCH);
         kind.line_for(&job).push_back((job, reply));
-        Ok(())
+        if J::RANK == Rank::Reports {
+            let starts = may_linger
+                && is_first
+                && self.weight_of(Rank::Reports..=Rank::Reports) == self.kind::<J>().weight;
+            self.linger_until =
+                self.linger_until.filter(|_| may_linger).or_else(|| starts.then(|| Instant::now() + LINGER));
+        }
+        Ok(is_first || !may_linger)
     }
 
-    /// The next transaction's worth of each kind.
-    pub(super) fn take(&mut self) -> Vec<Box<dyn Group>> {
-        self.0.values_mut().filter_map(|kind| kind.take()).collect()
+    /// The next transaction's worth of each kind. Lingering reports let only accepts go ahead, since all else may depend on them.
+    pub(super) fn take(&mut self, now: Instant) -> Vec<Box<dyn Group>> {
+        let all_else =
+            self.weight_of(Rank::Connections..=Rank::Other) - self.weight_of(Rank::Accepts..=Rank::Accepts);
+        self.linger_until.take_if(|&mut until| until <= now || all_else > 0);
+        let ready = self
+            .kinds
+            .iter_mut()
+            .filter(|((rank, _), _)| *rank != Rank::Reports || self.linger_until.is_none());
+        ready.filter_map(|(_, kind)| kind.take()).collect()
+    }
+
+    fn weight_of(&self, ranks: RangeInclusive<Rank>) -> usize {
+        self.kinds.iter().filter(|((rank, _), _)| ranks.contains(rank)).map(|(_, kind)| kind.weight()).sum()
     }
 
     fn kind<J: Job>(&mut self) -> &mut Kind<J> {
         let empty =
             || Box::new(Kind::<J> { shares: BTreeMap::new(), turns: Default::default(), weight: 0 }) as _;
-        let kind: &mut dyn Any = self.0.entry((J::RANK, TypeId::of::<J>())).or_insert_with(empty).as_mut();
+        let kind: &mut dyn Any =
+            self.kinds.entry((J::RANK, TypeId::of::<J>())).or_insert_with(empty).as_mut();
         kind.downcast_mut().expect("kinds are filed under their own type")
     }
 }
 
 trait AnyKind: Any + Send {
     fn take(&mut self) -> Option<Box<dyn Group>>;
+    fn weight(&self) -> usize;
 }
 
 struct Kind<J: Job> {
@@ -85,6 +113,10 @@ impl<J: Job> Kind<J> {
 }
 
 impl<J: Job> AnyKind for Kind<J> {
+    fn weight(&self) -> usize {
+        self.weight
+    }
+
     fn take(&mut self) -> Option<Box<dyn Group>> {
         let mut batch = Batch::<J> { jobs: Vec::new(), replies: Vec::new(), outputs: Vec::new() };
         let mut weight = 0;
@@ -138,6 +170,7 @@ impl<J: Job> Group for Batch<J> {
             }
             Err(Error::Unavailable(_) | Error::Conflict(_)) if J::PERSISTS => {
                 let mut waiting = waiting.lock();
+                waiting.linger_until = None;
                 for (job, reply) in self.jobs.into_iter().zip(self.replies).rev() {
                     waiting.kind::<J>().line_for(&job).push_front((job, reply));
                 }
@@ -175,14 +208,16 @@ mod tests {
         }
     }
 
-    fn push(waiting: &mut Waiting, app: i64, can_wait: bool) -> Result<()> {
+    fn push(waiting: &mut Waiting, app: i64, can_wait: bool) -> Result<bool> {
         waiting.push(Probe(Share { can_wait, app: AppId(app) }), None)
     }
 
     #[test]
     fn a_greedy_app_is_refused_and_others_take_turns_with_it() {
         let mut waiting = Waiting::default();
-        (0..3).for_each(|_| push(&mut waiting, 1, true).unwrap());
+        for _ in 0..3 {
+            push(&mut waiting, 1, true).unwrap();
+        }
         assert!(matches!(push(&mut waiting, 1, true), Err(Error::ShareFull)));
         push(&mut waiting, 2, true).unwrap();
         let order: Vec<_> =
@@ -191,12 +226,37 @@ mod tests {
     }
 
     #[test]
+    fn an_ack_lingers_only_until_its_time_or_other_work() {
+        struct Ack;
+        impl Job for Ack {
+            type Output = ();
+            const RANK: Rank = Rank::Reports;
+            const BATCH: usize = 4;
+            const LIMIT: usize = 9;
+            fn run(_: &mut Tx, _: &[Self]) -> Result<Vec<()>> {
+                Ok(Vec::new())
+            }
+            fn may_linger(&self) -> bool {
+                true
+            }
+        }
+        let (mut waiting, start) = (Waiting::default(), Instant::now());
+        assert!(waiting.push(Ack, None).unwrap() && !waiting.push(Ack, None).unwrap());
+        assert_eq!((waiting.take(start).len(), waiting.take(Instant::now() + LINGER).len()), (0, 1));
+        waiting.push(Ack, None).unwrap();
+        push(&mut waiting, 1, true).unwrap();
+        assert_eq!(waiting.take(start).len(), 2);
+    }
+
+    #[test]
     fn room_is_kept_for_urgent_work() {
         let mut waiting = Waiting::default();
-        (0..9).for_each(|app| push(&mut waiting, app, true).unwrap());
+        for app in 0..9 {
+            push(&mut waiting, app, true).unwrap();
+        }
         assert!(matches!(push(&mut waiting, 9, true), Err(Error::Overloaded)));
         push(&mut waiting, 9, false).unwrap();
-        waiting.take();
+        waiting.take(Instant::now());
         assert_eq!((waiting.kind::<Probe>().turns[0].len(), waiting.kind::<Probe>().weight), (0, 6));
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::types::Assign;
 use rusqlite::{Connection, ErrorCode, ToSql};
@@ -18,14 +18,20 @@ const SETTINGS: &str = "
     PRAGMA wal_autocheckpoint = 8000;
     PRAGMA journal_size_limit = 67108864;
     PRAGMA temp_store = MEMORY;
+    PRAGMA cache_size = -512;
 ";
-/// For the writer alone: room for the index page that each active user's acks go to.
+/// A reader's cache is emptied by every commit, so it is small. This is for the writer alone:
+/// room for the index page that each active user's acks go to.
 const WRITER_CACHE: &str = "PRAGMA cache_size = -32768";
+
+/// With fewer changed rows than this in that time, the writer gives its cache back.
+const QUIET: (Duration, u64) = (Duration::from_millis(900), 50);
 
 pub(crate) struct Sqlite {
     connection: Connection,
     translated: HashMap<&'static str, String>,
-    writes: bool,
+    /// Once it has written: when it last looked at how busy it is, and the rows changed until then.
+    looked: Option<(Instant, u64)>,
 }
 
 impl Sqlite {
@@ -35,13 +41,18 @@ impl Sqlite {
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.set_prepared_statement_cache_capacity(256);
         connection.execute_batch(SETTINGS)?;
-        Ok(Self { connection, translated: HashMap::new(), writes: false })
+        Ok(Self { connection, translated: HashMap::new(), looked: None })
     }
 
     pub(super) fn begin(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.writes, true) {
-            self.script(WRITER_CACHE)?;
+        let (now, changes) = (Instant::now(), self.connection.total_changes());
+        match self.looked {
+            None => self.script(WRITER_CACHE)?,
+            Some((at, _)) if now - at < QUIET.0 => return self.script("BEGIN IMMEDIATE"),
+            Some((_, before)) if changes - before < QUIET.1 => self.script("PRAGMA shrink_memory")?,
+            Some(_) => {}
         }
+        self.looked = Some((now, changes));
         self.script("BEGIN IMMEDIATE")
     }
 

@@ -99,3 +99,13 @@ impl Drop for Process {
         }
     }
 }
+
+/// Runs another project's program to its end, with no proxy or settings. Gives whether it succeeded, and all that it printed.
+pub(crate) async fn run(program: &str, arguments: &[&str]) -> (bool, String) {
+    let mut command = tokio::process::Command::new(program);
+    command.args(arguments).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let output = super::soon(command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let output =
+        output.unwrap_or_else(|error| panic!("cannot run {program}; scripts/test installs it: {error}"));
+    (output.status.success(), String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}

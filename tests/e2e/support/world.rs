@@ -97,6 +97,11 @@ impl Setup {
         self
     }
 
+    /// For a server that has a certificate.
+    pub(crate) fn ca_file(&self) -> &str {
+        self.https.as_ref().unwrap().to_str().unwrap()
+    }
+
     /// Adds lines to the relay's table. Other providers' tables may follow them.
     pub(crate) fn with_relay(self, settings: &str) -> Self {
         Self { relay_settings: Some(settings.into()), ..self }
@@ -247,6 +252,16 @@ impl World {
             self.ready().await;
         }
         Api { url: self.nodes[self.nodes.len() - 1].url.clone(), ..self.api.clone() }
+    }
+
+    /// The one-time link to the console that the API node printed.
+    pub(crate) fn first_link(&self) -> String {
+        self.printed("/console#/join/")
+    }
+
+    /// The first word that holds this in the API node's output.
+    pub(crate) fn printed(&self, part: &str) -> String {
+        self.nodes[0].process.output().split_whitespace().find(|word| word.contains(part)).unwrap().into()
     }
 
     pub(crate) fn gateway_urls(&self) -> Vec<String> {
