@@ -6,13 +6,13 @@ use noroshi_dispatcher::doctor::{Finding, Level, examine};
 use noroshi_store::Store;
 
 use crate::config::Config;
-use crate::{serve, tls};
+use crate::{net, tls};
 
 pub(crate) async fn run(mut config: Config, json: bool) -> Result<()> {
     config.check_for_serving()?;
     config.tls.as_ref().map(tls::configured).transpose()?;
     let public_url =
-        config.public_url.clone().unwrap_or_else(|| serve::local_url(config.listen, config.tls.is_some()));
+        config.public_url.clone().unwrap_or_else(|| net::local_url(config.listen, config.tls.is_some()));
     let (providers, alerts) = config.take_providers(&public_url)?;
     let mut findings = vec![verdict("database", database(&config).await)];
     if let Some(url) = &config.redis {

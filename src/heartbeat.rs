@@ -33,6 +33,8 @@ impl Heartbeat {
             loop {
                 sleep(HEARTBEAT.duration()).await;
                 let _ = report.send_replace(this.beat(&mut faults).await);
+                // The allocator gives memory back only while it is in use, so a quiet server would keep its peak.
+                mimalloc::collect(true);
             }
         });
         Beating { heartbeat, task, ready }

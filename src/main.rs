@@ -10,6 +10,7 @@ mod export;
 mod heartbeat;
 mod import;
 mod metrics;
+mod net;
 mod operator;
 mod remote;
 mod sampler;

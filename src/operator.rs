@@ -36,7 +36,7 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<()> {
 
 async fn invite(store: &Store, config: &Config, name: String, role: Option<Role>) -> Result<String> {
     let url = config.public_url.clone().or(store.api_url().await?);
-    let url = url.unwrap_or_else(|| crate::serve::local_url(config.listen, config.tls.is_some()));
+    let url = url.unwrap_or_else(|| crate::net::local_url(config.listen, config.tls.is_some()));
     store
         .add_to_audit(AuditEntry {
             at: store.now(),

@@ -38,7 +38,7 @@ impl ServerFlags {
             .url
             .clone()
             .or(last.as_ref().map(|last| last.url.clone()))
-            .unwrap_or_else(|| format!("http://{}", config.listen));
+            .unwrap_or_else(|| crate::net::local_url(config.listen, config.tls.is_some()));
         let (key, secret) = match self.key.clone().zip(self.secret.clone()) {
             Some(pair) => pair,
             None => {

@@ -1,6 +1,5 @@
 //! Starts this process's roles, and stops them in order.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,18 +10,18 @@ use noroshi_core::link::Links;
 use noroshi_dispatcher::Dispatcher;
 use noroshi_gateway::Gateway;
 use noroshi_store::Store;
-use tokio::net::{TcpListener, TcpSocket};
+
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::{Config, LogFormat, Role};
 use crate::heartbeat::{self, Heartbeat};
+use crate::net::{bind, local_url};
 use crate::{metrics, sampler, tls, welcome};
 
 /// Supervisors commonly kill a process 30 s after asking it to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(25);
-/// Connections that wait to be accepted, for when every client returns at once.
-const ACCEPT_BACKLOG: u32 = 8192;
+
 /// Kept from WebSockets, for the databases, providers and publishers.
 const SPARE_FILES: usize = 2000;
 
@@ -238,40 +237,6 @@ async fn connect_bus(config: &Config, store: &Store) -> Result<Bus> {
         tracing::warn!("Redis: {advice}");
     }
     Ok(bus)
-}
-
-fn bind(address: SocketAddr, quic: bool) -> Result<(TcpListener, Option<UdpSocket>)> {
-    loop {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(cfg!(unix))?;
-        let tcp = socket
-            .bind(address)
-            .and_then(|()| socket.listen(ACCEPT_BACKLOG))
-            .with_context(|| format!("cannot listen on {address}"))?;
-        match quic.then(|| UdpSocket::bind(tcp.local_addr()?)).transpose() {
-            // The system chose a port that is free only for TCP.
-            Err(error) if address.port() == 0 && error.kind() == std::io::ErrorKind::AddrInUse => {}
-            udp => {
-                return Ok((
-                    tcp,
-                    udp.with_context(|| {
-                        format!("cannot listen on UDP {address}; `gateway.quic = false` goes without QUIC")
-                    })?,
-                ));
-            }
-        }
-    }
-}
-
-pub(crate) fn local_url(mut address: SocketAddr, tls: bool) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            IpAddr::from(Ipv4Addr::LOCALHOST)
-        } else {
-            std::net::Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    format!("{}://{address}", if tls { "https" } else { "http" })
 }
 
 #[cfg(unix)]

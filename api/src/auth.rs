@@ -56,7 +56,7 @@ impl FromRequestParts<Api> for Uncharged {
     }
 }
 
-async fn calling_key(parts: &Parts, api: &Api, needed: Scope) -> Reply<Arc<Grant>> {
+pub(crate) async fn calling_key(parts: &Parts, api: &Api, needed: Scope) -> Reply<Arc<Grant>> {
     let grant = match parts.extensions.get::<Visit>() {
         Some(visit) => visit.grant(needed)?,
         None => {
@@ -130,7 +130,7 @@ pub(crate) fn is_from_another_site(headers: &HeaderMap) -> bool {
     headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site")
 }
 
-fn refuse(detail: &str) -> Problem {
+pub(crate) fn refuse(detail: &str) -> Problem {
     Problem::unauthorized("Basic realm=\"noroshi\"", detail)
 }
 

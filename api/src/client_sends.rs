@@ -44,7 +44,7 @@ pub(crate) async fn send_from_device(
     if let Some(To::Topic { topic }) = &to {
         input::name("to.topic", topic)?;
     }
-    let forbidden = |field, detail| Problem::new(StatusCode::FORBIDDEN, "forbidden", detail).at(field);
+    let forbidden = |field, detail| Problem::forbidden(detail).at(field);
     let id = api.store.send_from_device(me, ClientSend { template, to, data }).await?.map_err(|refusal| {
         match refusal {
             ClientRefusal::TemplateNotOpen => {

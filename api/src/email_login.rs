@@ -91,10 +91,10 @@ pub(crate) async fn verify_code(
 
 async fn willing_app(api: &Api, name: &str) -> Reply<AppId> {
     input::name("app", name)?;
-    api.store.app_with_email_login(name.into()).await?.ok_or_else(|| {
-        Problem::new(StatusCode::FORBIDDEN, "forbidden", "no app of that name allows sign-in by email")
-            .at("app")
-    })
+    api.store
+        .app_with_email_login(name.into())
+        .await?
+        .ok_or_else(|| Problem::forbidden("no app of that name allows sign-in by email").at("app"))
 }
 
 impl From<Wait> for Problem {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::auth::{CanAdminister, CanRead};
-use crate::imports::{cancel, find};
+use crate::jobs::{cancel, find};
 use crate::page::{Page, Paging};
 use crate::request::{JsonBody, Names};
 use crate::{Api, Problem, Reply, download};

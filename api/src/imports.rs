@@ -5,7 +5,7 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::Response;
 use futures_util::stream::try_unfold;
-use noroshi_core::id::{AppId, JobId};
+use noroshi_core::id::JobId;
 use noroshi_core::import::{Column, Layout, Options, Rejection};
 use noroshi_core::input::Invalid;
 use noroshi_core::job::{Job, JobKind, JobStatus, Task, Times};
@@ -13,6 +13,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::auth::{CanAdminister, CanRead};
+use crate::jobs::{cancel, find};
 use crate::page::{Page, Paging, Parameters};
 use crate::request::{Names, discard};
 use crate::{Api, Problem, Reply, download, upload};
@@ -49,16 +50,6 @@ fn describe(Job { id, status, task, bytes, headway, times, error }: Job) -> Repl
     };
     let (imported, rejected, columns) = (headway.rows, headway.rejected, layout.columns.clone());
     Ok(Import { id, status, imported, rejected, progress, list, topic, columns, times, error, layout })
-}
-
-pub(crate) async fn find(api: &Api, app: AppId, kind: JobKind, Names([id]): &Names<1>) -> Reply<Job> {
-    let missing = || Problem::not_found(kind.as_str());
-    api.store.job(app, kind, id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)
-}
-
-pub(crate) async fn cancel(api: &Api, app: AppId, kind: JobKind, path: &Names<1>) -> Reply<Job> {
-    api.store.cancel_job(app, find(api, app, kind, path).await?.id).await?;
-    find(api, app, kind, path).await
 }
 
 /// Import a CSV file

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
 use noroshi_store::InboxLink;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -50,9 +49,7 @@ fn reply(api: &Api, link: InboxLink, gone: fn() -> Problem) -> Reply<Json<Link>>
             Ok(Json(Link { url: format!("{}/inbox#{}", api.settings.public_url, code.expose()) }))
         }
         InboxLink::Gone => Err(gone()),
-        InboxLink::FromChild => {
-            Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "a web inbox cannot sign other browsers in"))
-        }
+        InboxLink::FromChild => Err(Problem::forbidden("a web inbox cannot sign other browsers in")),
         InboxLink::TooManyDevices => Err(devices::too_many()),
     }
 }

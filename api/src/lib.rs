@@ -18,6 +18,7 @@ mod feed_groups;
 mod health;
 mod imports;
 mod inbox_links;
+mod jobs;
 mod keys;
 mod listener;
 mod lists;

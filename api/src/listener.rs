@@ -123,6 +123,8 @@ async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(IDLE_LIMIT)
         .max_buf_size(MAX_HEAD)
+        // Most answers are small, and copying them is cheaper than a vectored write.
+        .writev(false)
         .serve_connection(TokioIo::new(socket), service)
         .with_upgrades();
     let mut connection = std::pin::pin!(connection);

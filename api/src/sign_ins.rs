@@ -1,18 +1,14 @@
 //! The limit on failed sign-ins. Right credentials are never refused, since one address may be a
 //! whole office. An address past the limit waits its turn at the database, and gets its refusals late.
 
-use std::time::Duration;
-
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use noroshi_core::peer::{FAILURE_WINDOW, Failures, Peer};
+use noroshi_core::peer::{FAILURE_WINDOW, Failures, Peer, REFUSAL_DELAY};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{Api, Problem, console};
-
-const REFUSAL_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) struct SignIns {
     failures: Failures,

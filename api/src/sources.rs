@@ -150,10 +150,7 @@ pub(crate) async fn take_change_events(
     let signed = ["webhook-id", "webhook-timestamp", "webhook-signature"]
         .map(|name| parts.headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default());
     if app.is_none() && !webhook::verify(&source.secret, signed, &body, api.store.now()) {
-        return Err(Problem::unauthorized(
-            "Basic realm=\"noroshi\"",
-            "the signature is wrong, or its time is over 5 minutes from ours",
-        ));
+        return Err(crate::auth::refuse("the signature is wrong, or its time is over 5 minutes from ours"));
     }
     let bad_json =
         |error| Problem::new(StatusCode::BAD_REQUEST, "bad_json", format!("the body is not JSON: {error}"));

@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use noroshi_core::channel::Channel;
 use noroshi_core::content::Content;
+use noroshi_core::credential::Scope;
 use noroshi_core::id::AppId;
 use noroshi_core::input::{self, Invalid};
 use noroshi_core::template::{Facts, Rendered, Stencil, Template};
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::auth::{CanAdminister, CanRead};
+use crate::auth::{CanAdminister, CanRead, calling_key};
 use crate::page::{Page, Paging};
 use crate::request::{JsonBody, Names};
 use crate::{Api, Problem, Reply};
@@ -161,13 +162,11 @@ pub(crate) async fn preview_template(
     State(api): State<Api>,
     CanRead(app): CanRead,
     Names([name]): Names<1>,
-    mut parts: Parts,
+    parts: Parts,
     JsonBody(Preview { template, user, data, row, channel }): JsonBody<Preview>,
 ) -> Reply<Json<BTreeMap<Channel, Rendered>>> {
     let stencil = match template {
-        Some(unsaved) => {
-            checked(&api, CanAdminister::from_request_parts(&mut parts, &api).await?.0, unsaved).await?
-        }
+        Some(unsaved) => checked(&api, calling_key(&parts, &api, Scope::Admin).await?.app, unsaved).await?,
         None => api.store.stencil(app, name.clone()).await?.map_err(|refusal| {
             if refusal == Refusal::UnknownTemplate(name) { missing() } else { refusal.into() }
         })?,

@@ -42,8 +42,10 @@ const WORDINGS: &[(Cause, &str)] = &[
     ),
 ];
 
+pub const NO_MAILBOX: &str = "5.1.1|5.1.2|5.1.3|5.1.6|5.1.10|5.2.1";
+
 const ENHANCED_CODES: &[(Cause, &str)] = &[
-    (Cause::NoSuchUser, "5.1.1|5.1.2|5.1.3|5.1.6|5.1.10|5.2.1"),
+    (Cause::NoSuchUser, NO_MAILBOX),
     (Cause::MailboxFull, "4.2.2|5.2.2"),
     (Cause::Authentication, "5.7.8|5.1.7|5.1.8|5.7.20|5.7.23|5.7.25|5.7.26|5.7.27|5.7.509|5.7.515"),
     (Cause::Throttled, "4.7.0|4.7.1|4.7.28|4.7.500|4.7.650|4.3.2|4.4.5"),

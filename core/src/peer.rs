@@ -11,6 +11,8 @@ use crate::address::is_public;
 use crate::time::{Moment, Span};
 
 pub const FAILURE_WINDOW: Span = Span::minutes(1);
+/// For an address that has failed too often.
+pub const REFUSAL_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
 const MAX_ADDRESSES: usize = 100_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@
 
 use crate::time::{Moment, Span};
 
-pub const HOLD: Span = Span::seconds(3);
+const HOLD: Span = Span::seconds(3);
 /// A wave is at least this many rejections, and more than half of the answers.
 const WAVE: usize = 10;
 const CALM_AFTER: Span = Span::minutes(10);

@@ -7,7 +7,7 @@ use noroshi_core::attempt::{Attempt, Class, Next, Outcome, too_many_unknown};
 use noroshi_core::breaker::Change;
 use noroshi_core::dead_letter::OUT_OF_ATTEMPTS;
 use noroshi_core::delivery::{Entry, Happening, Reason, Status};
-use noroshi_core::input::Invalid;
+
 use noroshi_core::time::Span;
 use noroshi_store::{Call, CallResult, Objection};
 use tokio::time::Instant;
@@ -24,22 +24,17 @@ use crate::worker::Worker;
 pub(crate) async fn make(
     worker: Arc<Worker>,
     mut index: usize,
-    mut call: Call,
+    call: Call,
     cleared_at: Instant,
     mut pass: Pass,
 ) {
     let Worker { shared, queue, chain, .. } = &*worker;
     let (gate, channel) = (Gate::new(&shared.store, &call, cleared_at), queue.stream.outlet.channel());
-    if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
-        chain[index].admission.give_back(&pass, shared.conditions());
-        return settle(&worker, unrendered(call, &fault)).await;
-    }
-
-    let _room = match relayed::fetch(&shared.store, &mut call.message, &chain[index].room_for_mail).await {
-        Ok(room) => room,
-        Err(next) => {
+    let mut call = match prepare(&worker, call).await {
+        Ok(call) => call,
+        Err(result) => {
             chain[index].admission.give_back(&pass, shared.conditions());
-            return settle(&worker, CallResult::without_call(call, next)).await;
+            return settle(&worker, *result).await;
         }
     };
 
@@ -90,10 +85,20 @@ pub(crate) async fn make(
     settle(&worker, CallResult { call, next, outcome: Some(outcome), capture: None }).await;
 }
 
-/// For a user who has changed since the publish, so that the template lacks something now.
-pub(crate) fn unrendered(mut call: Call, fault: &Invalid) -> CallResult {
-    call.calls.push(Entry::saying(call.claimed_at, Happening::Failed, &fault.to_string()));
-    CallResult::without_call(call, Next::Stop(Reason::TemplateError))
+/// Makes it this person's message, or else says how the delivery goes on.
+pub(crate) async fn prepare(
+    Worker { shared, queue, .. }: &Worker,
+    mut call: Call,
+) -> Result<Call, Box<CallResult>> {
+    // The user has changed since the publish, so that the template lacks something now.
+    if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
+        call.calls.push(Entry::saying(call.claimed_at, Happening::Failed, &fault.to_string()));
+        return Err(CallResult::without_call(call, Next::Stop(Reason::TemplateError)).into());
+    }
+    match relayed::fetch(&shared.store, &mut call.message).await {
+        Ok(()) => Ok(call),
+        Err(next) => Err(CallResult::without_call(call, next).into()),
+    }
 }
 
 pub(crate) async fn settle(worker: &Worker, result: CallResult) {

@@ -48,7 +48,7 @@ pub(crate) struct Provider {
     pub(crate) adapter: Box<dyn Adapter>,
     pub(crate) admission: Admission,
     pub(crate) meter: Meter,
-    pub(crate) room_for_mail: tokio::sync::Semaphore,
+
     pacer: Option<Mutex<Pacer>>,
     rejections: Mutex<HashMap<TokenGroup, Rejections<DeadToken>>>,
 }
@@ -127,7 +127,7 @@ impl Provider {
         };
         Ok(Self {
             meter: Meter::new(&account.name),
-            room_for_mail: tokio::sync::Semaphore::new(crate::mail::relayed::ROOM),
+
             account: Arc::new(account),
             kind,
             adapter,

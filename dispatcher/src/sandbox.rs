@@ -8,20 +8,18 @@ use noroshi_core::message::Message;
 use noroshi_core::sms::Sms;
 use noroshi_store::{Call, CallResult};
 use serde_json::json;
-use tokio::sync::Semaphore;
 
 use crate::adapters::{USUAL_SEGMENTS, apns, fcm, web_push};
-use crate::mail::{Mail, Sender, relayed};
+use crate::mail::{Mail, Sender};
 use crate::worker::Worker;
 
-pub(crate) async fn capture(mut call: Call, Worker { shared, queue, chain, .. }: &Worker) -> CallResult {
-    if let Err(fault) = call.personal.apply(&mut call.message, *queue, &shared.settings.links) {
-        return crate::call::unrendered(call, &fault);
-    }
-    static ROOM: Semaphore = Semaphore::const_new(relayed::ROOM);
-    let _room = match relayed::fetch(&shared.store, &mut call.message, &ROOM).await {
-        Ok(room) => room,
-        Err(next) => return CallResult::without_call(call, next),
+/// A relayed mail may be far larger, and is captured for each recipient.
+const MAX_RELAYED_PART: usize = 256 * 1024;
+
+pub(crate) async fn capture(call: Call, worker @ Worker { chain, .. }: &Worker) -> CallResult {
+    let mut call = match crate::call::prepare(worker, call).await {
+        Ok(call) => call,
+        Err(result) => return *result,
     };
     let message = &call.message;
     let capture = match call.ticket.queue.stream.outlet {
@@ -37,14 +35,19 @@ pub(crate) async fn capture(mut call: Call, Worker { shared, queue, chain, .. }:
     };
     let next = capture.as_ref().map_or(Next::Stop(Reason::Rejected), |_| Next::Captured);
     call.calls.extend(capture.as_ref().map(|_| Entry::new(call.claimed_at, Happening::Captured)));
-    call.message.original = None;
+
     CallResult { call, next, outcome: None, capture }
 }
 
 fn mail(message: &Message, sender: Option<&Sender>) -> Checked<String> {
     let stand_in = Sender::new("Noroshi <sandbox@noroshi.invalid>")?;
-    let Mail { from, to, reply_to, subject, text, html, headers, attachments } =
+    let Mail { from, to, reply_to, subject, mut text, mut html, headers, attachments } =
         Mail::new(message, sender.unwrap_or(&stand_in))?;
+    if message.original.is_some() {
+        [&mut text, &mut html]
+            .into_iter()
+            .for_each(|part| part.truncate(part.floor_char_boundary(MAX_RELAYED_PART)));
+    }
     let (from, to, reply_to) = (from.to_string(), to.to_string(), reply_to.map(|to| to.to_string()));
     let attachments: Vec<_> =
         attachments.iter().map(|it| json!({"name": it.name, "type": it.kind, "size": it.size})).collect();

@@ -13,6 +13,7 @@ use noroshi_store::{Call, Claim, Postpone};
 use tokio::time::{Instant, sleep};
 
 use crate::admission::Pass;
+use crate::mail::relayed::Room;
 use crate::provider::Provider;
 use crate::tray::{MAX_CLAIM, Tray};
 use crate::{Shared, call, sandbox};
@@ -30,6 +31,7 @@ pub(crate) struct Worker {
     pub(crate) chain: Vec<Arc<Provider>>,
     app: String,
     tray: Arc<Tray>,
+    room_for_mail: Room,
 }
 
 /// Sorts a stream's tickets into trays as they come, so that no app can fill the stream.
@@ -60,7 +62,7 @@ async fn work(shared: Arc<Shared>, queue: Queue, tray: Arc<Tray>) {
         .filter(|provider| provider.account.serves(&app))
         .cloned()
         .collect();
-    let worker = Arc::new(Worker { shared, queue, chain, app, tray });
+    let worker = Arc::new(Worker { shared, queue, chain, app, tray, room_for_mail: Room::new() });
     let captures = is_sandbox || worker.shared.settings.sandbox;
     if captures || worker.chain.is_empty() {
         worker.without_calls(captures).await
@@ -88,8 +90,11 @@ impl Worker {
         // A claim is never abandoned half way, since its deliveries would pass for unknown outcomes.
         while let Some((first, passes)) = self.shared.stopping.run_until_cancelled(self.room()).await {
             let (this, asked_at) = (self.clone(), Instant::now());
-            let postpone =
-                Arc::new(move |call: &Call| this.chain[first].postpone(call, this.shared.conditions()));
+            let postpone = Arc::new(move |call: &mut Call| {
+                this.room_for_mail
+                    .reserve(call)
+                    .or_else(|| this.chain[first].postpone(call, this.shared.conditions()))
+            });
             let calls = self.claim(passes.len(), Some(lease), Some(postpone)).await;
             let mut passes = passes.into_iter();
             for (call, pass) in calls.into_iter().zip(&mut passes) {
@@ -100,9 +105,11 @@ impl Worker {
     }
 
     /// A claim without a lease closes its deliveries as having no provider.
-    async fn without_calls(&self, captures: bool) {
+    async fn without_calls(self: &Arc<Self>, captures: bool) {
         while self.shared.stopping.run_until_cancelled(self.tray.demand()).await.is_some() {
-            let calls = self.claim(MAX_CLAIM, captures.then_some(LEASE_MARGIN), None).await;
+            let this = self.clone();
+            let postpone = Arc::new(move |call: &mut Call| this.room_for_mail.reserve(call));
+            let calls = self.claim(MAX_CLAIM, captures.then_some(LEASE_MARGIN), Some(postpone)).await;
             futures_util::future::join_all(
                 calls
                     .into_iter()

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use noroshi_core::id::NotificationId;
-use noroshi_core::peer::Peer;
+use noroshi_core::peer::{Peer, REFUSAL_DELAY};
 use noroshi_protocol::{Close, ServerFrame, Welcome};
 use noroshi_store::Connection;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -21,8 +21,6 @@ use crate::session::{self, Session};
 
 /// The most that one write must get through within the write timeout.
 const WRITE_CHUNK: usize = 64 * 1024;
-/// For an address that has failed to sign in too often.
-const REFUSAL_DELAY: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Why a connection is over: `None` if the peer went away.
 pub(crate) type End = Option<Close>;

@@ -807,6 +807,7 @@ CREATE TABLE alert_groups (
     name            TEXT COLLATE "C" NOT NULL,
     notification_id BIGINT NOT NULL, -- the latest
     reached         TEXT NOT NULL, -- the channels on which earlier ones went out
+    resolved        BIGINT NOT NULL, -- 1 if the latest is the resolution, which may not have gone out
     fired_at        BIGINT NOT NULL,
     PRIMARY KEY (app_id, name)
 );

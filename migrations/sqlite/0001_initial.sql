@@ -744,6 +744,7 @@ CREATE TABLE alert_groups (
     name            TEXT NOT NULL,
     notification_id INTEGER NOT NULL,
     reached         TEXT NOT NULL,
+    resolved        INTEGER NOT NULL,
     fired_at        INTEGER NOT NULL,
     PRIMARY KEY (app_id, name)
 ) STRICT, WITHOUT ROWID;

@@ -67,12 +67,10 @@ impl Categories {
         wanted: impl IntoIterator<Item = (AppId, Option<&'a str>)>,
     ) -> Result<Self> {
         let mut names = BTreeSet::new();
-        wanted
-            .into_iter()
-            .for_each(|(app, name)| names.extend([(app, WHOLE_APP), (app, name.unwrap_or(WHOLE_APP))]));
+        wanted.into_iter().for_each(|(app, name)| names.extend([(app, None), (app, name)]));
         let mut found: Vec<((AppId, String), Category)> = db.query_each(
             "SELECT app_id, name, settings FROM {v(app, wanted),} categories WHERE app_id = v.app AND name = v.wanted",
-            names.into_iter().map(|(app, name)| args![app, name]),
+            names.into_iter().map(|(app, name)| args![app, name.unwrap_or(WHOLE_APP)]),
             |row| Ok(((row.take()?, row.take()?), row.take::<Json<_>>()?.0)),
         )?;
         found.sort_by(|(a, _), (b, _)| a.cmp(b));

@@ -39,6 +39,8 @@ pub struct Call {
     pub claimed_at: Moment,
     /// The earlier calls.
     pub calls: Vec<Entry>,
+    /// For memory that it will need, which the claim's [`Postpone`] may reserve.
+    pub room: Option<tokio::sync::OwnedSemaphorePermit>,
     pub(crate) replayed_after: u32,
 
     /// Later steps of the route depend on how this ends.
@@ -59,7 +61,7 @@ pub enum Wanted {
 }
 
 /// Gives a later time for a delivery that must not go yet.
-pub type Postpone = Arc<dyn Fn(&Call) -> Option<Moment> + Send + Sync>;
+pub type Postpone = Arc<dyn Fn(&mut Call) -> Option<Moment> + Send + Sync>;
 
 pub struct Claim {
     pub wanted: Wanted,
@@ -157,7 +159,7 @@ fn take(tx: &mut Tx, tickets: &[Ticket], limit: usize, claim: &Claim, claimed: &
             postponed.push((until.min(call.message.expires), call));
         } else if claimed.calls.len() == limit {
             continue;
-        } else if let Some(later) = claim.postpone.as_ref().and_then(|postpone| postpone(&call)) {
+        } else if let Some(later) = claim.postpone.as_ref().and_then(|postpone| postpone(&mut call)) {
             postponed.push((later.min(call.message.expires), call));
         } else {
             call.ticket.attempt += 1;

@@ -25,7 +25,7 @@ use crate::sql::Db;
 use crate::{Error, Node, Result, Store};
 
 /// How long jobs that nobody waits for may gather, so that they do not each cost a commit.
-const LINGER: Duration = Duration::from_millis(10);
+const LINGER: Duration = Duration::from_millis(40);
 const CONFLICT_TRIES: usize = 3;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 

@@ -92,7 +92,7 @@ impl Store {
               SELECT * FROM (SELECT notification_id, inbox, content FROM recipients WHERE user_key = $1 AND inbox <> 1 AND inbox = 4
                              AND notification_id < $2 ORDER BY notification_id DESC LIMIT $3) AS listed
               ORDER BY 1 DESC LIMIT $3
-            ) AS r JOIN notifications n ON n.id = r.notification_id ORDER BY n.id DESC";
+            ) AS r JOIN notifications n ON n.id = r.notification_id + 0 ORDER BY n.id DESC";
         self.0
             .replays
             .run(move |db| {
@@ -118,7 +118,7 @@ fn replay(
     now: Moment,
 ) -> Result<ReplayPage> {
     let mut frames = db.query(
-        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM recipients r JOIN notifications n ON n.id = r.notification_id
+        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM recipients r JOIN notifications n ON n.id = r.notification_id + 0
          WHERE r.user_key = $1 AND r.inbox = 1 AND r.notification_id > $2 AND n.expires_at > $3 AND n.canceled_at IS NULL
          ORDER BY r.notification_id LIMIT $4",
         &args![user, after, now, PAGE],
@@ -135,7 +135,7 @@ fn replay(
     let lacking =
         unread.iter().take(UNREAD_REPLAYED).filter(|id| held.is_some_and(|held| !held.contains(id)));
     frames.extend(db.query_each(
-        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM {v(wanted, who, now),} recipients r JOIN notifications n ON n.id = r.notification_id
+        "SELECT n.id, n.created_at, n.expires_at, r.content, n.content FROM {v(wanted, who, now),} recipients r JOIN notifications n ON n.id = r.notification_id + 0
          WHERE r.notification_id = v.wanted AND r.user_key = v.who AND n.expires_at > v.now",
         lacking.map(|&id| args![id, user, now]),
         read_frame,

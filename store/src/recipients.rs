@@ -76,6 +76,7 @@ pub(crate) fn change(
     mut apply: impl FnMut(Key, &Plan, &mut Standing),
 ) -> Result<()> {
     let (mut changed, journal) = (Vec::new(), &mut tx.journal);
+    // Without `+ 0`, PostgreSQL may go from the notification to all of its recipients, for each key.
     tx.db.query_each(
         concat!(
             "SELECT r.notification_id, r.user_key, n.app_id, n.category, n.template, ",
@@ -83,7 +84,7 @@ pub(crate) fn change(
             ", ",
             standing_columns!(),
             "
-         FROM {v(notification, who),} recipients r JOIN notifications n ON n.id = r.notification_id
+         FROM {v(notification, who),} recipients r JOIN notifications n ON n.id = r.notification_id + 0
          WHERE r.notification_id = v.notification AND r.user_key = v.who {FOR UPDATE OF r}"
         ),
         BTreeSet::from_iter(keys).into_iter().map(|(id, user)| args![id, user]),

@@ -21,7 +21,10 @@ macro_rules! metrics {
 
 /// A transaction has few series, and mostly the same one many times in a row.
 #[derive(Default)]
-pub(crate) struct Sums(Vec<((AppId, Moment, String, String), Tallies)>);
+pub(crate) struct Sums(Vec<(SeriesKey, Tallies)>);
+
+/// With the hour, the category and the template.
+type SeriesKey = (AppId, Moment, Option<String>, Option<String>);
 
 #[derive(Debug, Clone)]
 pub struct StatsQuery {
@@ -42,15 +45,12 @@ pub struct StatsRow {
 
 impl Sums {
     pub(crate) fn file(&mut self, Series { id, app, category, template }: Series, change: Tallies) {
-        let key =
-            (app, id.minted_at().floor(HOUR), category.unwrap_or_default(), template.unwrap_or_default());
-        match self
-            .0
-            .iter_mut()
-            .rfind(|((app, hour, category, template), _)| (*app, *hour, &**category, &**template) == key)
-        {
+        let key = (app, id.minted_at().floor(HOUR), category, template);
+        match self.0.iter_mut().rfind(|((app, hour, category, template), _)| {
+            (*app, *hour, category.as_deref(), template.as_deref()) == key
+        }) {
             Some((_, sums)) => sums.iter_mut().zip(change).for_each(|(sum, change)| *sum += change),
-            None => self.0.push(((key.0, key.1, key.2.into(), key.3.into()), change)),
+            None => self.0.push(((key.0, key.1, key.2.map(String::from), key.3.map(String::from)), change)),
         }
     }
 }
@@ -58,6 +58,8 @@ impl Sums {
 pub(crate) fn save(tx: &mut Tx, sums: &Sums) -> Result<()> {
     let mut rows: BTreeMap<_, Tally> = BTreeMap::new();
     for ((app, hour, category, template), tallies) in &sums.0 {
+        let (category, template) =
+            (category.as_deref().unwrap_or_default(), template.as_deref().unwrap_or_default());
         for (&channel, &tally) in
             Channel::ALL.iter().zip(tallies).filter(|(_, tally)| **tally != Tally::default())
         {

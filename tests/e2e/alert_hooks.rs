@@ -2,14 +2,16 @@
 
 use std::process::Command;
 
+use noroshi_loadtest::simulators::Fault;
 use noroshi_protocol::{ServerFrame, UpdateState};
 use serde_json::{Value, json};
 
-use crate::support::{Process, Reply, Setup, eventually, free_port};
+use crate::support::{Process, Reply, Setup, delivery, eventually, free_port};
 
 on_both_profiles!(
     alertmanager_fires_and_resolves_by_mail,
-    a_repeat_replaces_and_resolved_cancels_what_has_not_gone_out
+    a_repeat_replaces_and_resolved_cancels_what_has_not_gone_out,
+    a_flap_does_not_lose_the_resolution
 );
 
 async fn alertmanager_fires_and_resolves_by_mail(setup: Setup) {
@@ -108,4 +110,27 @@ async fn a_repeat_replaces_and_resolved_cancels_what_has_not_gone_out(setup: Set
     Reply::to(api.request("POST", "/v1/hooks/alertmanager?to=alice").body("alert!"))
         .await
         .expect_problem(400, "bad_json");
+}
+
+async fn a_flap_does_not_lose_the_resolution(setup: Setup) {
+    let world = setup
+        .with("retry.first_delay = '1h'\nretry.max_delay = '1h'")
+        .with_relay("pace = false")
+        .start()
+        .await;
+    world.api.add_user("alice").await;
+    let post = async |status| {
+        world.api.send("POST", "/v1/hooks/grafana?to=alice", group("g", status)).await.expect(202)["id"]
+            .take()
+    };
+    world.api.ends(post("firing").await.as_str().unwrap(), "email", "sent").await;
+    world.mail.fail_for("alice@example.com", Fault::Refuse(452, "4.2.2 the mailbox is full".into()));
+    for status in ["resolved", "firing"] {
+        let is_put_off = |it: &Value| delivery(it, "email")["provider"] == "relay";
+        world.api.status_when(post(status).await.as_str().unwrap(), is_put_off).await;
+    }
+    world.mail.forgive();
+    world.api.ends(post("resolved").await.as_str().unwrap(), "email", "sent").await;
+    assert_eq!(post("resolved").await, Value::Null);
+    assert_eq!(world.letters("alice", 2).await[1].subject, "Latency is resolved");
 }

@@ -13,6 +13,7 @@ on_both_profiles!(
     a_mail_goes_out_as_it_came_through_a_crash_and_once,
     strangers_and_bad_mail_are_refused_and_the_session_goes_on,
     mail_services_and_the_sandbox_get_its_parts,
+    large_mails_wait_without_holding_up_small_ones,
 );
 
 /// 名前 in Shift_JIS.
@@ -205,4 +206,18 @@ async fn mail_services_and_the_sandbox_get_its_parts(setup: Setup) {
         json!({"name": "names.csv", "type": "text/csv", "size": SHEET.len()})
     );
     assert!(world.letters("b", 1).await[0].unsubscribe.is_some());
+}
+
+async fn large_mails_wait_without_holding_up_small_ones(setup: Setup) {
+    let (world, port) = start(setup.with_relay("concurrency = 4\npace = false"), "").await;
+    let mut client = Submitter::signed_in(port, &world.api).await;
+    world.mail.stall(true);
+    let large = format!("Subject: large\r\n\r\n{}", format!("{}\r\n", "x".repeat(998)).repeat(17_000));
+    client.submits(&["a", "b", "c", "d"], large.as_bytes(), "250").await;
+    until("one large mail", || world.mail.waiting() == 1).await;
+    client.submits(&["e"], b"Subject: small\r\n", "250").await;
+    until("the small one beside it", || world.mail.waiting() == 2).await;
+    world.mail.stall(false);
+    until("all of them", || world.mail.count() == 5).await;
+    assert_eq!(world.setup.count("deliveries WHERE attempt = 1").await, 5);
 }

@@ -25,10 +25,10 @@ use crate::request::JsonBody;
 use crate::{Api, Problem, Reply, sign_ins};
 
 /// From one address in a minute. People choose passwords, so unlike keys they could be guessed.
-const PASSWORD_TRIES: u32 = 20;
+const WRONG_PASSWORDS: u32 = 20;
 
 pub(crate) struct Passwords {
-    tries: Failures,
+    wrong: Failures,
     /// A hash takes 19 MB and a core.
     hashing: Arc<Semaphore>,
 }
@@ -63,7 +63,7 @@ pub(super) struct NewPassword {
 
 impl Default for Passwords {
     fn default() -> Self {
-        Self { tries: Failures::new(PASSWORD_TRIES), hashing: Arc::new(Semaphore::new(1)) }
+        Self { wrong: Failures::new(WRONG_PASSWORDS), hashing: Arc::new(Semaphore::new(1)) }
     }
 }
 
@@ -92,10 +92,7 @@ async fn sign_in(
     let entry = hash
         .as_ref()
         .map(|_| audit::entry(&api, &name, "Sign in", "POST /console/api/session", &parts.extensions));
-    let matched = hash_in_turn(&api, peer, move || {
-        operator::is_password(&password, hash.as_deref()).then_some(hash).flatten()
-    })
-    .await?;
+    let matched = guess(&api, peer, password, hash).await?;
     let session = match matched {
         Some(hash) => api.store.start_session(name, hash).await?,
         None => None,
@@ -123,15 +120,13 @@ async fn read_link(
 
 async fn join(
     State(api): State<Api>,
-    Extension(peer): Extension<Peer>,
     parts: Parts,
     JsonBody(Join { code, name, password }): JsonBody<Join>,
 ) -> Reply<Response> {
     require_own_page(&parts.headers)?;
     let invited = api.store.invited(&code).await?.ok_or_else(dead_link)?;
     let name = operator::name(&invited.or(name).unwrap_or_default())?;
-    let password_hash =
-        hash_in_turn(&api, peer, move || operator::hash_password("password", &password)).await??;
+    let password_hash = hash_in_turn(&api, move || operator::hash_password("password", &password)).await??;
     let (operator, token) =
         api.store.join(Joining { code, name, password_hash }).await?.ok_or_else(dead_link)?;
     let entry = audit::entry(
@@ -161,22 +156,30 @@ pub(super) async fn change_password(
     JsonBody(NewPassword { current, new }): JsonBody<NewPassword>,
 ) -> Reply<StatusCode> {
     let old = api.store.password_hash(operator.name.clone()).await?;
-    let rehash = move || match operator::is_password(&current, old.as_deref()) {
-        true => operator::hash_password("new", &new),
-        false => Err(Invalid::new("current", "is not your password")),
-    };
-    api.store.set_password(operator.name, hash_in_turn(&api, peer, rehash).await??, &token).await?;
+    guess(&api, peer, current, old).await?.ok_or_else(|| Invalid::new("current", "is not your password"))?;
+    let new = hash_in_turn(&api, move || operator::hash_password("new", &new)).await??;
+    api.store.set_password(operator.name, new, &token).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn hash_in_turn<T: Send + 'static>(
-    api: &Api,
-    peer: Peer,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Reply<T> {
-    if api.passwords.tries.add(peer, api.store.now()) {
-        return Err(sign_ins::too_many("too many passwords were tried from your address; wait a minute"));
-    }
+/// Gives the hash back if the password is right. The limit is looked at in turn, so guesses sent at once do not pass it.
+async fn guess(api: &Api, peer: Peer, password: Secret, hash: Option<String>) -> Reply<Option<String>> {
+    let shared = api.clone();
+    let check = move || {
+        let (wrong, now) = (&shared.passwords.wrong, shared.store.now());
+        if wrong.are_too_many(peer, now) {
+            return Err(sign_ins::too_many("too many wrong passwords came from your address; wait a minute"));
+        }
+        let is_right = operator::is_password(&password, hash.as_deref());
+        if !is_right {
+            wrong.add(peer, now);
+        }
+        Ok(hash.filter(|_| is_right))
+    };
+    hash_in_turn(api, check).await?
+}
+
+async fn hash_in_turn<T: Send + 'static>(api: &Api, work: impl FnOnce() -> T + Send + 'static) -> Reply<T> {
     let turn = api.passwords.hashing.clone().acquire_owned().await;
     // The turn goes with the work, which runs on if the client hangs up.
     let hashed = tokio::task::spawn_blocking(move || (work(), turn).0).await;
@@ -201,10 +204,23 @@ async fn describe(api: &Api, operator: &Operator, token: &Secret) -> Reply<Respo
 }
 
 fn cookie(api: &Api, value: &str, life: Span) -> [(header::HeaderName, String); 1] {
+    // Other programs behind the same proxy must not get it.
+    let prefix = api
+        .settings
+        .public_url
+        .splitn(4, '/')
+        .nth(3)
+        .unwrap_or_default()
+        .split(';')
+        .next()
+        .unwrap_or_default();
     let secure = if api.settings.public_url.starts_with("https:") { "; Secure" } else { "" };
     [(
         header::SET_COOKIE,
-        format!("{COOKIE}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.0 / 1000),
+        format!(
+            "{COOKIE}={value}; Path=/{prefix}; Max-Age={}; HttpOnly; SameSite=Strict{secure}",
+            life.0 / 1000
+        ),
     )]
 }
 

@@ -32,7 +32,9 @@ pub(crate) fn router(api: &Api) -> Router {
     };
     ["publish", "send", "trigger"]
         .into_iter()
-        .fold(Router::new(), |router, word| router.route(&format!("/{{topic}}/{word}"), get(to_topic)))
+        .fold(Router::new(), |router, word| {
+            router.route(&format!("/{{topic}}/{word}"), get(to_topic).head(unsupported))
+        })
         .route("/", post(to_root).put(to_root))
         .route("/{topic}", post(to_topic).put(to_topic))
         .route("/{topic}/{sequence_id}", post(in_sequence).put(in_sequence))

@@ -6,6 +6,8 @@ mod session;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use dashmap::DashMap;
+use noroshi_core::id::AppId;
 use noroshi_core::input::{Checked, Invalid};
 use noroshi_core::peer::Peer;
 use serde::Deserialize;
@@ -40,8 +42,30 @@ struct Relay {
     settings: SmtpSettings,
     tls: Option<TlsAcceptor>,
     host: String,
-    seats: Semaphore,
-    room: Semaphore,
+    all: Space,
+    /// An app may have half, so that it cannot shut the others out.
+    shares: DashMap<AppId, Space>,
+}
+
+#[derive(Clone)]
+struct Space {
+    seats: Arc<Semaphore>,
+    bytes: Arc<Semaphore>,
+}
+
+impl Space {
+    fn new(parts: usize) -> Self {
+        Self {
+            seats: Semaphore::new(MAX_CONNECTIONS / parts).into(),
+            bytes: Semaphore::new(MAX_BYTES_HELD / parts).into(),
+        }
+    }
+}
+
+impl Relay {
+    fn share_of(&self, app: AppId) -> Space {
+        self.shares.entry(app).or_insert_with(|| Space::new(2)).clone()
+    }
 }
 
 impl Default for SmtpSettings {
@@ -80,14 +104,7 @@ pub(crate) async fn serve(
         .to_string_lossy()
         .replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
     let tls = tls.map(|config| TlsAcceptor::from(Arc::new(config)));
-    let relay = Arc::new(Relay {
-        api,
-        settings,
-        tls,
-        host,
-        seats: Semaphore::new(MAX_CONNECTIONS),
-        room: Semaphore::new(MAX_BYTES_HELD),
-    });
+    let relay = Arc::new(Relay { api, settings, tls, host, all: Space::new(1), shares: DashMap::new() });
     let (relay, stop) = (&relay, &stop);
     let serving = listeners.into_iter().map(|(listener, begins_with_tls)| {
         listener::accept(listener, stop, move |stream, from| {

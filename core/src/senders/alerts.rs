@@ -11,9 +11,12 @@ use crate::channel::{Channel, Priority};
 use crate::credential::Hash;
 use crate::publish::{Publish, To};
 use crate::route::Route;
+use crate::time::Span;
 
 /// The rest are counted.
 const ALERTS_LISTED: usize = 20;
+/// What is left of a fallback's wait at least.
+const TO_ACKNOWLEDGE: Span = Span::seconds(5);
 const MAX_LINE: usize = 1024;
 
 type Labels = BTreeMap<String, String>;
@@ -159,6 +162,15 @@ impl GroupedAlert {
     }
 }
 
+/// While a fallback is still to come, a repeat keeps its time. Otherwise repeats could put it off for good.
+pub fn route_of_repeat(fired: &Route, age: Span) -> Option<Route> {
+    let mut fallback = Some(fired.fallback()).filter(|steps| steps.iter().any(|step| step.after > age))?;
+    for step in fallback.iter_mut().filter(|step| step.after > age) {
+        step.after = (step.after - age).max(step.after.min(TO_ACKNOWLEDGE));
+    }
+    Route::new(Some(&fired.channels()), Some(&fallback)).ok()
+}
+
 /// "Resolved" is news only where the alert went out. `None` if that is nowhere.
 pub fn route_of_resolution(fired: &Route, reached: &[Channel]) -> Option<Route> {
     let (mut channels, mut fallback) = (fired.channels(), fired.fallback());
@@ -200,6 +212,15 @@ mod tests {
             (publish.priority, publish.url.as_deref()),
             (Some(Priority::Critical), Some("http://am.example.com/"))
         );
+    }
+
+    #[test]
+    fn a_repeat_does_not_put_the_fallback_off() {
+        let route = |age| {
+            route_of_repeat(&Route::new(None, None).unwrap(), Span::seconds(age))
+                .map(|it| it.fallback()[0].after.0)
+        };
+        assert_eq!([40, 59, 60].map(route), [Some(20_000), Some(5000), None]);
     }
 
     #[test]

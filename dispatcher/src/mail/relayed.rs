@@ -1,7 +1,7 @@
 //! A mail from the relay on its way out: whole over SMTP, and in its parts for the mail services.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,17 +14,16 @@ use noroshi_core::delivery::Reason;
 use noroshi_core::input::{Checked, Invalid};
 use noroshi_core::message::Message;
 use noroshi_core::panics::contained;
-use noroshi_store::Store;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use noroshi_core::time::{Moment, Span};
+use noroshi_store::{Call, Store};
+use tokio::sync::Semaphore;
 
 use super::{Mail, links};
 
-/// The bytes of large mails that one provider may have in flight.
-pub(crate) const ROOM: usize = 64 << 20;
+/// The bytes of large mails that one app and lane may have in flight.
+const ROOM: usize = 32 << 20;
 /// Smaller ones are bounded by the provider's concurrency, and never wait behind large ones.
 const LARGE: usize = 256 * 1024;
-/// Within the margin of the claim's lease.
-const WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
 /// The mail services write the others themselves, or refuse them.
 const PASSED_ON: [&str; 10] = [
     "Message-ID",
@@ -48,20 +47,27 @@ pub(crate) struct Attachment {
     pub(crate) base64: String,
 }
 
-/// Gives a relayed message its mail. The permit is for as long as that is in memory.
-pub(crate) async fn fetch<'a>(
-    store: &Store,
-    message: &mut Message,
-    room: &'a Semaphore,
-) -> Result<Option<SemaphorePermit<'a>>, Next> {
-    let Some(relayed) = &message.extras().relayed else { return Ok(None) };
-    let wanted = if relayed.size > LARGE { relayed.size.min(ROOM) } else { 0 };
-    let permit = tokio::time::timeout(WAIT_FOR_ROOM, room.acquire_many(wanted as u32))
-        .await
-        .map_err(|_| Next::Again(store.now()))?;
+pub(crate) struct Room(Arc<Semaphore>);
+
+impl Room {
+    pub(crate) fn new() -> Self {
+        Self(Arc::new(Semaphore::new(ROOM)))
+    }
+
+    /// A later time if there is none, so that the delivery waits in the database and holds no permit.
+    pub(crate) fn reserve(&self, call: &mut Call) -> Option<Moment> {
+        let size = call.message.extras().relayed.as_ref().map(|it| it.size).filter(|&size| size > LARGE)?;
+        call.room = self.0.clone().try_acquire_many_owned(size.min(ROOM) as u32).ok();
+        call.room.is_none().then(|| call.claimed_at + Span(fastrand::i64(100..500)))
+    }
+}
+
+/// Gives a relayed message its mail.
+pub(crate) async fn fetch(store: &Store, message: &mut Message) -> Result<(), Next> {
+    let Some(relayed) = &message.extras().relayed else { return Ok(()) };
     let bytes = store.relayed_mail(relayed.id).await.map_err(|_| Next::Again(store.now()))?;
     message.original = Some(bytes.ok_or(Next::Stop(Reason::TtlElapsed))?.into());
-    Ok(permit.ok())
+    Ok(())
 }
 
 /// As it came, but for its category's way to unsubscribe.

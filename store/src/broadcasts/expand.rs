@@ -54,11 +54,12 @@ impl Store {
             let notifications = Notifications::load(db, [id])?;
             Ok(Some((id, piece::audience_size(db, notifications.get(id)?)?)))
         };
-        let counted = self.0.bulk.run(count).await?;
+        self.write(move |tx| step(tx, app, None, RECIPIENTS)).await?;
+        let Some((id, size)) = self.0.bulk.run(count).await? else { return Ok(()) };
         self.write(move |tx| {
-            let sql = "UPDATE broadcasts SET total = v.size {FROM v(broadcast, size)} WHERE notification_id = v.broadcast";
-            tx.db.execute_each(sql, counted.map(|(id, size)| args![id, size]))?;
-            step(tx, app, None, RECIPIENTS)
+            tx.db
+                .execute("UPDATE broadcasts SET total = $2 WHERE notification_id = $1", &args![id, size])
+                .map(drop)
         })
         .await
     }

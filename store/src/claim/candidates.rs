@@ -210,6 +210,7 @@ impl Stored {
             },
             device: self.device,
             claimed_at: now,
+            room: None,
             calls: self.calls,
             replayed_after: self.replayed_after,
             watched: legs.any(|leg| leg.unless.is_some()),

@@ -15,6 +15,8 @@ const LARGEST_BATCH: usize = 1000;
 const MAX_GROUPS: usize = 100;
 /// With this many unacknowledged, a group gets only those again.
 const MAX_BATCHES: usize = 1000;
+const ADD_BATCH: &str =
+    "INSERT INTO feed_batches (group_id, id, due_at, attempts, past, through) VALUES ($1, $2, $3, 1, $4, $5)";
 
 pub struct Group {
     id: i64,
@@ -150,9 +152,8 @@ impl Store {
             if tx.db.execute(sql, &args![id, &past, &through])? == 0 || is_empty {
                 return Ok(None);
             }
-            let sql = "INSERT INTO feed_batches (group_id, id, due_at, attempts, past, through) VALUES ($1, $2, $3, 1, $4, $5)";
             tx.db
-                .execute(sql, &args![id, receipt, tx.now + ack_timeout, &past, &through])
+                .execute(ADD_BATCH, &args![id, receipt, tx.now + ack_timeout, &past, &through])
                 .map(|_| Some(receipt))
         };
         Ok(Ok(self.write_for(app, hand_out).await?.map(|receipt| Batch {
@@ -185,8 +186,7 @@ impl Store {
 fn split(tx: &mut Tx, group: i64, batch: i64, middle: &str, end: &str) -> Result<()> {
     let shorten = "UPDATE feed_batches SET through = $3 WHERE group_id = $1 AND id = $2 AND through = $4";
     if tx.db.execute(shorten, &args![group, batch, middle, end])? > 0 {
-        let sql = "INSERT INTO feed_batches (group_id, id, due_at, attempts, past, through) VALUES ($1, $2, $3, 1, $4, $5)";
-        tx.db.execute(sql, &args![group, tx.mint(), tx.now, middle, end])?;
+        tx.db.execute(ADD_BATCH, &args![group, tx.mint(), tx.now, middle, end])?;
     }
     Ok(())
 }

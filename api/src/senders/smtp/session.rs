@@ -14,12 +14,12 @@ use noroshi_core::{address, text};
 use noroshi_store::Grant;
 use smtp_proto::{AUTH_LOGIN, AUTH_PLAIN, Error, MailFrom, Request};
 use tokio::net::TcpStream;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::Relay;
 use super::line::Line;
+use super::{Relay, Space};
 use crate::auth::{KeyPair, check_key, permit};
 use crate::request::check_in_turn;
 use crate::{Problem, Reply, publish, sign_ins};
@@ -29,6 +29,7 @@ const TO_SIGN_IN: Duration = Duration::from_secs(30);
 /// These two are RFC 5321's.
 const FOR_A_COMMAND: Duration = Duration::from_secs(5 * 60);
 const FOR_A_MAIL: Duration = Duration::from_secs(10 * 60);
+const FOR_MORE_OF_IT: Duration = Duration::from_secs(60);
 const MAX_RECIPIENTS: usize = 1000;
 
 /// A reply's code and text.
@@ -40,7 +41,7 @@ pub(super) struct Session<'a> {
     peer: Peer,
     may_be_plain: bool,
     /// It is checked again for each mail, since it may be revoked.
-    key: Option<KeyPair>,
+    key: Option<(KeyPair, OwnedSemaphorePermit)>,
     envelope: Option<Envelope>,
 }
 
@@ -69,7 +70,7 @@ impl<'a> Session<'a> {
         (begins_with_tls, may_be_plain): (bool, bool),
         stop: &CancellationToken,
     ) -> io::Result<()> {
-        let (mut line, seat) = (Line::new(stream), relay.seats.try_acquire());
+        let (mut line, seat) = (Line::new(stream), relay.all.seats.try_acquire());
         if let Some(tls) = relay.tls.as_ref().filter(|_| begins_with_tls) {
             line = line.start_tls(tls).await?;
         }
@@ -121,7 +122,7 @@ impl<'a> Session<'a> {
                 timeout(TO_SIGN_IN, self.sign_in(mechanism, &initial_response)).await??
             }
             Ok(Request::Mail { from }) => self.begin(from).await,
-            Ok(Request::Rcpt { to }) => self.add_recipient(&to.address).await,
+            Ok(Request::Rcpt { to }) => self.add_recipient(&to.address),
             Ok(Request::Data) => self.take_mail().await?,
             Ok(Request::Vrfy { .. }) => say(252, "2.5.2 send the mail to find out"),
             Ok(_) => say(502, "5.5.1 that command is not supported"),
@@ -163,9 +164,14 @@ impl<'a> Session<'a> {
         };
         let Some(pair) = pair else { return Ok(say(501, "5.5.2 that is not a key and a secret in Base64")) };
         Ok(match self.grant(&pair).await {
-            Ok(_) => {
-                self.key = Some(pair);
-                say(235, "2.7.0 signed in")
+            Ok(grant) => {
+                self.key =
+                    self.relay.share_of(grant.app).seats.try_acquire_owned().ok().map(|seat| (pair, seat));
+                if self.key.is_some() {
+                    say(235, "2.7.0 signed in")
+                } else {
+                    say(454, "4.7.0 this app has too many connections")
+                }
             }
             Err(problem) => refusal(problem, 535, "5.7.8"),
         })
@@ -194,7 +200,7 @@ impl<'a> Session<'a> {
     }
 
     async fn begin(&mut self, MailFrom { address, size, .. }: MailFrom<Cow<'_, str>>) -> Answer {
-        let Some(key) = &self.key else {
+        let Some((key, _)) = &self.key else {
             return say(530, "5.7.0 sign in with AUTH, with an app's key and secret");
         };
         if self.envelope.is_some() {
@@ -215,8 +221,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    async fn add_recipient(&mut self, given: &str) -> Answer {
-        let (api, Some(Envelope { grant, recipients, .. })) = (&self.relay.api, &mut self.envelope) else {
+    fn add_recipient(&mut self, given: &str) -> Answer {
+        let Some(Envelope { recipients, .. }) = &mut self.envelope else {
             return say(503, "5.5.1 MAIL comes first");
         };
         match address::email("the recipient", given) {
@@ -225,10 +231,7 @@ impl<'a> Session<'a> {
             Ok(_) if recipients.len() == MAX_RECIPIENTS => {
                 return say(452, "4.5.3 too many recipients for one mail");
             }
-            Ok(address) => match api.limiter.charge(&api.store, grant, 1).await {
-                Ok(()) => recipients.push(address),
-                Err(problem) => return refusal(problem, 550, "5.7.1"),
-            },
+            Ok(address) => recipients.push(address),
         }
         say(250, "2.1.5 ok")
     }
@@ -237,8 +240,13 @@ impl<'a> Session<'a> {
         let Some(envelope) = self.envelope.take_if(|it| !it.recipients.is_empty()) else {
             return Ok(say(503, "5.5.1 RCPT comes first"));
         };
+        // For the whole mail, since many clients do not notice that some recipients were refused.
+        let (api, cost) = (&self.relay.api, envelope.recipients.len() as u32);
+        if let Err(problem) = api.limiter.charge(&api.store, &envelope.grant, cost).await {
+            return Ok(refusal(problem, 554, "5.7.1"));
+        }
         self.line.say(354, "end it with a line that holds only a dot");
-        Ok(match timeout(FOR_A_MAIL, self.read_mail()).await?? {
+        Ok(match timeout(FOR_A_MAIL, self.read_mail(self.relay.share_of(envelope.grant.app))).await?? {
             Ok((mail, _room)) => {
                 self.store(envelope, mail).await.unwrap_or_else(|problem| refusal(problem, 554, "5.6.0"))
             }
@@ -247,10 +255,13 @@ impl<'a> Session<'a> {
     }
 
     /// A mail that is refused is still read to its end.
-    async fn read_mail(&mut self) -> io::Result<Result<(Vec<u8>, Vec<SemaphorePermit<'a>>), Answer>> {
+    async fn read_mail(
+        &mut self,
+        share: Space,
+    ) -> io::Result<Result<(Vec<u8>, Vec<[OwnedSemaphorePermit; 2]>), Answer>> {
         let (mut incoming, mut room, mut held) = (Incoming::default(), Ok(Vec::new()), 0);
         loop {
-            let arrived = self.line.arrived().await?;
+            let arrived = timeout(FOR_MORE_OF_IT, self.line.arrived()).await??;
             let (all, end) = (arrived.len(), incoming.take(arrived));
             self.line.consume(end.unwrap_or(all));
             if incoming.bytes.len() > self.relay.settings.max_size
@@ -261,9 +272,11 @@ impl<'a> Session<'a> {
             if let Some(permits) = room.as_mut().ok().filter(|_| incoming.size() > held) {
                 let more = (incoming.size() - held).next_multiple_of(64 * 1024);
                 held += more;
-                match self.relay.room.try_acquire_many(more as u32) {
-                    Ok(permit) => permits.push(permit),
-                    Err(_) => room = Err(say(452, "4.3.1 too much mail is arriving at once")),
+                match [&share, &self.relay.all]
+                    .map(|space| space.bytes.clone().try_acquire_many_owned(more as u32))
+                {
+                    [Ok(own), Ok(any)] => permits.push([own, any]),
+                    _ => room = Err(say(452, "4.3.1 too much mail is arriving at once")),
                 }
             }
             if end.is_some() {

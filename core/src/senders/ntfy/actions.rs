@@ -13,7 +13,7 @@ const KINDS: [&str; 4] = ["view", "http", "broadcast", "copy"];
 pub(super) struct Action {
     action: String,
     label: String,
-    url: String,
+    url: Option<String>,
 }
 
 /// A JSON list, or groups such as `view, Open, https://example.com, clear=true` between semicolons.
@@ -33,7 +33,7 @@ pub(super) fn parse(text: &str) -> Checked<Vec<Action>> {
         match key.as_deref().or(["action", "label", "url"].get(place).copied()) {
             Some("action") => action.action = value.to_lowercase(),
             Some("label") => action.label = value.into(),
-            Some("url") => action.url = value.into(),
+            Some("url") => action.url = Some(value.into()),
             _ => {}
         }
         (place, rest) = (place + 1, after.get(1..).unwrap_or_default().trim_start());
@@ -70,7 +70,9 @@ pub(super) fn buttons(actions: &[Action]) -> Checked<Vec<crate::content::Action>
     }
     let links = (1..).zip(actions).filter(|(_, it)| it.action == "view");
     Ok(links
-        .filter_map(|(number, it)| crate::senders::button(format!("view-{number}"), &it.label, &it.url))
+        .filter_map(|(number, it)| {
+            crate::senders::button(format!("view-{number}"), &it.label, it.url.as_ref()?)
+        })
         .collect())
 }
 

@@ -24,9 +24,15 @@ impl Incoming {
             }
             self.after_bare_lf = !line.ends_with(b"\r");
             let line = line.strip_suffix(b"\r").unwrap_or(line);
-            self.bytes
-                .extend_from_slice(line.strip_prefix(b".").filter(|rest| !rest.is_empty()).unwrap_or(line));
-            self.bytes.extend_from_slice(b"\r\n");
+            for part in line
+                .strip_prefix(b".")
+                .filter(|rest| !rest.is_empty())
+                .unwrap_or(line)
+                .split(|&byte| byte == b'\r')
+            {
+                self.bytes.extend_from_slice(part);
+                self.bytes.extend_from_slice(b"\r\n");
+            }
             self.line.clear();
         }
         None
@@ -50,10 +56,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_dot_beside_a_bare_line_feed_ends_nothing() {
+    fn a_dot_beside_a_bare_line_ending_ends_nothing() {
         let mut incoming = Incoming::default();
-        assert_eq!(incoming.take(b"a\n.\r\nb\r\n.\nc\r\n.\r\nQUIT"), Some(16));
-        assert_eq!(incoming.bytes, b"a\r\n.\r\nb\r\n.\r\nc\r\n");
+        assert_eq!(incoming.take(b"a\n.\r\nb\r\n.\nc\r.\r\n.\r\nQUIT"), Some(18));
+        assert_eq!(incoming.bytes, b"a\r\n.\r\nb\r\n.\r\nc\r\n.\r\n");
     }
 
     proptest! {

@@ -1,7 +1,7 @@
 //! What an SMTP failure means. Only an enhanced status code can condemn an address.
 
 use noroshi_core::attempt::{Class, Extent, Outcome};
-use noroshi_core::cause::{Cause, Causes, enhanced_code};
+use noroshi_core::cause::{Cause, Causes, NO_MAILBOX, enhanced_code};
 use noroshi_core::suppression::Ban;
 use noroshi_core::time::Span;
 
@@ -9,7 +9,6 @@ use super::session::{Failure, Stage};
 
 /// Greylisting and rate limits take minutes to lift.
 const THROTTLED: Span = Span::minutes(1);
-const NO_MAILBOX: [&str; 6] = ["5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "5.2.1"];
 
 pub(super) fn classify(&Failure { stage, code, ref text }: &Failure, causes: &Causes) -> Outcome {
     let Some(code) = code else {
@@ -42,7 +41,7 @@ pub(super) fn classify(&Failure { stage, code, ref text }: &Failure, causes: &Ca
         _ if stage == Stage::Sender || about_sender || cause == Some(Cause::Authentication) => {
             outcome(Class::BadCredentials).only(Extent::Recipient)
         }
-        (_, Some(Cause::NoSuchUser)) if NO_MAILBOX.contains(&enhanced) => {
+        (_, Some(Cause::NoSuchUser)) if NO_MAILBOX.split('|').any(|it| it == enhanced) => {
             Outcome::banned(Ban::Bounce, &reply)
         }
         _ => outcome(Class::BadMessage),

@@ -14,7 +14,7 @@ import { exportButton } from "./exports.js";
 const STATUSES = ["scheduled", "queued", "sent", "delivered", "captured", "skipped", "canceled", "expired", "failed"];
 
 /** @type {Ui.Column<Api.Delivery>[]} */
-export const DELIVERY_COLUMNS = [
+const DELIVERY_COLUMNS = [
   ["Notification", ({ notification, summary }) => notificationLink(notification, summary), "clipped"],
   ["To", recipient, "clipped"],
   ["Channel", ({ channel }) => channelLabel(channel)],
