@@ -209,15 +209,15 @@ async fn mail_services_and_the_sandbox_get_its_parts(setup: Setup) {
 }
 
 async fn large_mails_wait_without_holding_up_small_ones(setup: Setup) {
-    let (world, port) = start(setup.with_relay("concurrency = 4\npace = false"), "").await;
+    let (world, port) = start(setup.with_relay("concurrency = 8\npace = false"), "").await;
     let mut client = Submitter::signed_in(port, &world.api).await;
     world.mail.stall(true);
-    let large = format!("Subject: large\r\n\r\n{}", format!("{}\r\n", "x".repeat(998)).repeat(17_000));
-    client.submits(&["a", "b", "c", "d"], large.as_bytes(), "250").await;
-    until("one large mail", || world.mail.waiting() == 1).await;
-    client.submits(&["e"], b"Subject: small\r\n", "250").await;
-    until("the small one beside it", || world.mail.waiting() == 2).await;
+    let large = format!("Subject: large\r\n\r\n{}", format!("{}\r\n", "x".repeat(998)).repeat(9000));
+    client.submits(&["a", "b", "c", "d", "e", "f", "g", "h"], large.as_bytes(), "250").await;
+    until("as many large mails as there is room for", || world.mail.waiting() == 3).await;
+    client.submits(&["z"], b"Subject: small\r\n", "250").await;
+    until("the small one beside it", || world.mail.waiting() == 4).await;
     world.mail.stall(false);
-    until("all of them", || world.mail.count() == 5).await;
-    assert_eq!(world.setup.count("deliveries WHERE attempt = 1").await, 5);
+    until("all of them", || world.mail.count() == 9).await;
+    assert_eq!(world.setup.count("deliveries WHERE attempt = 1").await, 9);
 }
