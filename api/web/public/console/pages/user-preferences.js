@@ -12,6 +12,8 @@ import { ask, reveal } from "../ui/dialog.js";
 import { card, padded } from "../ui/parts.js";
 import { pagedTable, table } from "../ui/table.js";
 
+const FIRST_CATEGORIES = 25;
+
 /** @type {Record<string, string>} */
 const SOURCES = { api: "The API or this console", device: "One of their devices", page: "Their preference page", unsubscribe: "An unsubscribe link" };
 
@@ -44,7 +46,8 @@ export async function preferences(user) {
     const control = h("input.switch", { type: "checkbox", role: "switch", "aria-label": label, checked: switches?.[channel] !== false, disabled: !isAdmin() });
     control.addEventListener("change", () => {
       const [on, channels] = [control.checked, { [channel]: control.checked }];
-      call("PATCH", url, category ? { categories: { [category]: { channels } } } : { channels }).then(loadHistory, (error) => {
+      const saved = (/** @type {Api.Preferences} */ fresh) => Object.assign(current, fresh) && loadHistory();
+      call("PATCH", url, category ? { categories: { [category]: { channels } } } : { channels }).then(saved, (error) => {
         control.checked = !on;
         toast(explain(error), "bad");
       });
@@ -55,9 +58,16 @@ export async function preferences(user) {
   /** @type {Ui.Column<string | undefined>[]} */
   const columns = [["Category", (category) => (category ? titles.get(category) : h("strong", "Everything")), "clipped"]];
   for (const [channel, label] of CHANNELS) columns.push([label, (category) => toggle(category, channel)]);
+  const grid = h("div");
+  /** @param {number} count */
+  const show = (count) => {
+    const more = titles.size > count && padded(button(`Show all ${titles.size} categories`, () => show(titles.size), { kind: "small" }));
+    fill(grid, table(columns, [undefined, ...[...titles.keys()].slice(0, count)]), more);
+  };
+  show(FIRST_CATEGORIES);
   const link = async () => reveal("Their preference page", "Whoever has this link can change these settings.", [["Link", (await call("POST", `${url}-link`)).url]]);
   return [
-    card("Channels", [table(columns, [undefined, ...titles.keys()]), h("p.footnote", "Off at either level wins. Required categories cannot be turned off.")], ifAdmin(button("Get their link", link, { kind: "small" }))),
+    card("Channels", [grid, h("p.footnote", "Off at either level wins. Required categories cannot be turned off.")], ifAdmin(button("Get their link", link, { kind: "small" }))),
     quietHours(url, current),
     card("History", history),
   ];
