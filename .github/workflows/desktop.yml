@@ -46,8 +46,8 @@ jobs:
         run: echo 'RUSTFLAGS=-C target-feature=+crt-static' >>"$GITHUB_ENV"
       - name: Build
         run: |
-          cargo build --release --locked -p noroshi-desktop
-          target/release/noroshi-desktop --version
+          cargo build --profile tray --locked -p noroshi-desktop
+          target/tray/noroshi-desktop --version
           mkdir noroshi-desktop upload
           cp LICENSE-APACHE LICENSE-MIT docs/desktop.md noroshi-desktop/
           packaging/third-party-licenses noroshi-desktop >noroshi-desktop/third-party-licenses.txt
@@ -56,7 +56,7 @@ jobs:
       - name: Pack for Linux
         if: runner.os == 'Linux'
         run: |
-          install --strip target/release/noroshi-desktop noroshi-desktop/
+          install --strip target/tray/noroshi-desktop noroshi-desktop/
           cp packaging/noroshi-desktop/noroshi-desktop.desktop noroshi-desktop/
           cp api/web/public/inbox/icon.svg noroshi-desktop/noroshi-desktop.svg
           tar -czf upload/noroshi-desktop.tar.gz noroshi-desktop
@@ -66,13 +66,13 @@ jobs:
           app=noroshi-desktop/Noroshi.app
           mkdir -p "$app/Contents/MacOS"
           cp desktop-client/macos/Info.plist "$app/Contents/"
-          cp target/release/noroshi-desktop "$app/Contents/MacOS/"
+          cp target/tray/noroshi-desktop "$app/Contents/MacOS/"
           codesign --sign - --force "$app"
           codesign --verify --strict "$app"
           ditto -c -k --keepParent noroshi-desktop upload/noroshi-desktop.zip
       - name: Pack for Windows
         if: runner.os == 'Windows'
-        run: cp target/release/noroshi-desktop.exe noroshi-desktop/* upload/
+        run: cp target/tray/noroshi-desktop.exe noroshi-desktop/* upload/
 
       - uses: actions/upload-artifact@v6
         with:
