@@ -10,7 +10,6 @@ use noroshi_core::link::Links;
 use noroshi_dispatcher::Dispatcher;
 use noroshi_gateway::Gateway;
 use noroshi_store::Store;
-
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
